@@ -1,0 +1,3 @@
+from sr360.cli import main
+
+main()

@@ -1,0 +1,42 @@
+"""The `harness` command. Each module parses, calls and prints, and imports what is slow only when it runs."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sr360 import __version__
+from sr360.cli import config, methods, profile, run, score, train
+from sr360.console import say
+from sr360.errors import InputError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (run.run, train.train, score.score, profile.profile, methods.methods):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"sr360 {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _start(
+    context: typer.Context,
+    version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
+) -> None:
+    """A reproducible benchmark for super-resolution of 360° images."""
+    context.default_map = {context.invoked_subcommand or "": config.read_defaults()}
+
+
+def main(arguments: list[str] | None = None) -> None:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        app(arguments, prog_name="harness", obj=["harness", *arguments])
+    except InputError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(2)
+    except OSError as error:
+        say(f"Error: {error}", "red")
+        sys.exit(1)

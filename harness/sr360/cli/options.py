@@ -1,0 +1,108 @@
+"""The flags that several commands share, and the experiment that they describe."""
+
+import tomllib
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sr360.errors import InputError, unknown_name
+
+if TYPE_CHECKING:
+    from sr360.pipeline.experiment import Experiment
+
+LARGEST_SCALE = 16
+
+
+class DeviceName(StrEnum):
+    AUTO = "auto"
+    CPU = "cpu"
+    CUDA = "cuda"
+
+
+class RuntimeName(StrEnum):
+    AUTO = "auto"
+    LOCAL = "local"
+
+
+Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas between them, or 'all'.")]
+Scale = Annotated[str, typer.Option(metavar="LIST", help="How much to enlarge, such as 4 or 4,8.")]
+Dataset = Annotated[str, typer.Option(metavar="NAME|FOLDER", help="A dataset's name, or a folder of panoramas.")]
+Preset = Annotated[str, typer.Option(metavar="NAME", help="The size: 'lite' ships with weights, 'paper' is as published.")]
+Protocol = Annotated[str, typer.Option(metavar="NAME", help="How inputs are made and outputs are scored.")]
+Runtime = Annotated[RuntimeName, typer.Option(help="Where the methods run.")]
+Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]
+Weights = Annotated[list[str] | None, typer.Option(metavar="METHOD=PATH", help="Weights in place of a method's own.")]
+Settings = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as segments=3 or training.batch=8. Repeatable."),
+]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. By default a new folder in ./results.")]
+
+
+def split_list(text: str, flag: str) -> list[str]:
+    items = list(dict.fromkeys(item.strip() for item in text.split(",") if item.strip()))
+    if not items:
+        raise InputError(f"{flag} is empty.")
+    return items
+
+
+def parse_scales(text: str) -> list[int]:
+    numbers = [item.lower().strip("x×") for item in split_list(text, "--scale")]
+    if not all(number.isdecimal() and 2 <= int(number) <= LARGEST_SCALE for number in numbers):
+        raise InputError(f"--scale takes whole numbers from 2 to {LARGEST_SCALE}, such as 4 or 4,8, not '{text}'.")
+    return list(dict.fromkeys(map(int, numbers)))
+
+
+def parse_pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+    """Both `--flag a=1 --flag b=2` and `--flag a=1,b=2`. A comma that no KEY= follows belongs to the value."""
+    pairs: dict[str, str] = {}
+    for text in texts or []:
+        key = None
+        for piece in text.split(","):
+            if "=" in piece:
+                key, _, value = piece.partition("=")
+                key = key.strip()
+                if key in pairs:
+                    raise InputError(f"{flag} names '{key}' twice.")
+                pairs[key] = value
+            elif key is None:
+                raise InputError(f"{flag} takes NAME=VALUE, not '{text}'.")
+            else:
+                pairs[key] += f",{piece}"
+    return pairs
+
+
+def _typed(text: str) -> Any:
+    try:
+        return tomllib.loads(f"value = {text.lower() if text in ('True', 'False') else text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def experiment_from(context: typer.Context, **overrides: Any) -> "Experiment":
+    """Reads whichever of the shared flags the command has."""
+    from sr360.metrics.protocols import find_protocol
+    from sr360.pipeline.experiment import Experiment
+    from sr360.plugins.discovery import choose_methods
+    from sr360.plugins.method import variants
+    from sr360.runtimes.local import LocalRuntime
+    from sr360.store import Store
+
+    flags = context.params
+    methods = choose_methods(split_list(flags["methods"], "--methods"))
+    settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
+    weights = parse_pairs(flags.get("weights"), "--weights")
+    for name in weights.keys() - {method.name for method in methods}:
+        raise unknown_name("method in --weights", name, (method.name for method in methods))
+    return Experiment(
+        variants=variants(methods, flags["preset"], parse_scales(flags["scale"]), settings | overrides),
+        dataset=flags.get("dataset", "demo"),
+        protocol=find_protocol(flags.get("protocol", "paper")),
+        runtime=LocalRuntime(flags["device"]),
+        store=Store.default(),
+        command=context.obj,
+        weights=weights,
+        limit=flags.get("limit"),
+    )

@@ -1,0 +1,60 @@
+import shutil
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sr360.cli import options
+from sr360.console import say
+from sr360.errors import InputError, MethodError
+
+
+def train(
+    context: typer.Context,
+    methods: options.Methods = "all",
+    scale: options.Scale = "4",
+    dataset: options.Dataset = "demo",
+    preset: options.Preset = "lite",
+    protocol: options.Protocol = "paper",
+    runtime: options.Runtime = options.RuntimeName.AUTO,
+    device: options.Device = options.DeviceName.AUTO,
+    steps: Annotated[int | None, typer.Option(min=1, help="In place of the preset's budget.")] = None,
+    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")] = 0,
+    settings: options.Settings = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also copy the weights to DIR/<method>/weights/.")
+    ] = None,
+) -> None:
+    """Train methods. The same command resumes an interrupted run."""
+    from sr360.data.dataset import open_dataset
+    from sr360.files import replacing
+    from sr360.pipeline import training
+    from sr360.worker.job import FINAL_WEIGHTS
+    from sr360.worker.weights import read_record
+
+    experiment = options.experiment_from(context, **({"training.steps": steps} if steps else {}))
+    trainable = [variant for variant in experiment.variants if variant.method.trainable]
+    if not trainable:
+        raise InputError("None of these methods has anything to train.")
+    images = open_dataset(dataset, experiment.store)
+    say(f"Training on {len(images.images('train'))} images of {images.name}: {experiment.runtime.name} runtime, {experiment.runtime.device}.")
+    complete = True
+    for variant in trainable:
+        title = f"{variant.label} ×{variant.scale}"
+        try:
+            if variant.unavailable:
+                raise MethodError(variant.unavailable)
+            weights = training.train(experiment, variant, images, seed) / FINAL_WEIGHTS
+        except MethodError as error:
+            say(f"{title} was not trained. {error}" + (f" Log: {error.log}" if error.log else ""), "red")
+            complete = False
+            continue
+        if out:
+            copy = out / variant.method.name / "weights" / variant.shipped_weights.name
+            with replacing(copy) as draft:
+                shutil.copyfile(weights, draft)
+            weights = copy
+        record = read_record(weights)
+        quality = f"{record['val_ws_psnr']:.2f} dB on val at step {record['chosen_step']}" if record["val"] else "no val images"
+        say(f"{title}: {quality}. Weights: {weights}")
+    raise typer.Exit(0 if complete else 1)

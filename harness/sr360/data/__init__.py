@@ -1,0 +1,1 @@
+"""Datasets: finding their images, splitting them, and making the low-resolution inputs."""

@@ -1,0 +1,37 @@
+"""Finds test images that a split or a set of weights has already seen."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol
+
+from sr360.data.fingerprint import similar_pairs
+from sr360.data.panorama import Panorama
+
+
+class Identified(Protocol):
+    @property
+    def sha256(self) -> str: ...
+    @property
+    def fingerprint(self) -> str: ...
+
+
+def same_scenes(left: Sequence[Identified], right: Sequence[Identified]) -> list[tuple[int, int]]:
+    """Indices of the pairs that are the same file or show the same scene."""
+    pairs = {(i, j) for i, j, _ in similar_pairs([a.fingerprint for a in left], [b.fingerprint for b in right])}
+    by_hash = {b.sha256: j for j, b in enumerate(right)}
+    return sorted(pairs | {(i, by_hash[a.sha256]) for i, a in enumerate(left) if a.sha256 in by_hash})
+
+
+def identities(panoramas: Sequence[Panorama]) -> list[dict[str, str]]:
+    """What weights record of the images that made them."""
+    return [{"name": image.name, "sha256": image.sha256, "fingerprint": image.fingerprint} for image in panoramas]
+
+
+class _Seen:
+    def __init__(self, identity: dict[str, str]) -> None:
+        self.name, self.sha256, self.fingerprint = identity["name"], identity["sha256"], identity["fingerprint"]
+
+
+def seen_by_weights(record: dict[str, Any], test: Sequence[Panorama], role: str) -> Iterator[tuple[Panorama, str]]:
+    """Each test image that is among the weights' `train` or `val` images, with its name there."""
+    seen = [_Seen(identity) for identity in record.get(role, [])]
+    return ((test[i], seen[j].name) for i, j in same_scenes(test, seen))

@@ -1,0 +1,102 @@
+"""Checks that files are whole panoramas, and notes what identifies each."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from PIL import Image
+
+from sr360.console import map_with_progress
+from sr360.data.fingerprint import fingerprint
+from sr360.errors import InputError
+from sr360.files import digest, file_sha256, read_json, write_json
+from sr360.images import opened, read_image, upright_size
+from sr360.plugins.code import code_digest
+from sr360.store import Store
+
+# Exports of odd sizes miss 2:1 by a pixel or two.
+WIDTH_TOLERANCE = 2
+SMALLEST_HEIGHT = 24
+SMALLEST_COVERAGE = 0.99
+
+
+@dataclass(frozen=True)
+class Panorama:
+    name: str
+    path: Path
+    sha256: str
+    width: int
+    height: int
+    fingerprint: str
+
+    def trimmed_size(self, scale: int) -> tuple[int, int]:
+        """The width and height that are used: the largest 2:1 size that `scale` divides."""
+        height = min(self.height, self.width // 2) // scale * scale
+        return 2 * height, height
+
+
+def _gpano(xmp: bytes, tag: str) -> str | None:
+    match = re.search(rb"GPano:%b\s*(?:=\s*[\"']|>)\s*([\w.]+)" % tag.encode(), xmp)
+    return match[1].decode() if match else None
+
+
+def _coverage(xmp: bytes, side: str) -> float:
+    try:
+        return float(_gpano(xmp, f"CroppedAreaImage{side}Pixels") or "") / float(_gpano(xmp, f"FullPano{side}Pixels") or "")
+    except (ValueError, ZeroDivisionError):
+        return 1.0  # most panoramas have no such tags
+
+
+def shape_problem(image: Image.Image) -> str | None:
+    """Why an image is not one whole equirectangular panorama, judging by its header."""
+    width, height = upright_size(image)
+    xmp = image.info.get("xmp") or b""
+    across, down = _coverage(xmp, "Width"), _coverage(xmp, "Height")
+    if min(across, down) < SMALLEST_COVERAGE:
+        return f"a partial panorama: its GPano tags say that it covers {across:.0%} of the width and {down:.0%} of the height"
+    if (projection := _gpano(xmp, "ProjectionType") or "equirectangular").lower() != "equirectangular":
+        return f"in the {projection} projection, not equirectangular"
+    if abs(width - 2 * height) > WIDTH_TOLERANCE:
+        likely = {1: "a top-bottom stereo pair", 4: "a side-by-side stereo pair", 6: "a strip of cube faces"}
+        guess = likely.get(width // height) if width % height == 0 else None
+        return f"{width}×{height}, not 2:1: perhaps {guess or 'a flat photograph or a partial panorama'}"
+    if height < SMALLEST_HEIGHT:
+        return f"{width}×{height}, below the smallest size, {2 * SMALLEST_HEIGHT}×{SMALLEST_HEIGHT}"
+    return None
+
+
+def check_header(path: Path) -> None:
+    with opened(path) as image:
+        if problem := shape_problem(image):
+            raise InputError(f"{path} is {problem}.")
+
+
+def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
+    def note(draft: Path) -> None:
+        check_header(path)
+        picture = read_image(path)
+        height, width, _ = picture.shape
+        write_json(draft, {"sha256": file_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)})
+
+    # Any write to a file moves its change time, even one that restores the modification time.
+    status = path.stat()
+    key = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns, code)
+    return Panorama(name, path, **read_json(store.file("surveys", f"{key}.json", note)))
+
+
+def survey(paths: Mapping[str, Path], store: Store) -> tuple[list[Panorama], dict[str, str]]:
+    """The usable panoramas, and by name what is wrong with the other files. Each file is decoded once, ever."""
+    code = code_digest(__name__)
+
+    def attempt(name: str) -> Panorama | str:
+        try:
+            return _inspect(name, paths[name], store, code)
+        except InputError as error:
+            return str(error)
+        except FileNotFoundError:
+            return f"{paths[name]} is missing, or a broken link."
+
+    outcomes = dict(zip(paths, map_with_progress("Reading images", attempt, paths), strict=True))
+    problems = {name: outcome for name, outcome in outcomes.items() if isinstance(outcome, str)}
+    return [outcome for outcome in outcomes.values() if isinstance(outcome, Panorama)], problems

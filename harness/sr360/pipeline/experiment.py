@@ -1,0 +1,45 @@
+"""What a command was asked to do, with every name resolved."""
+
+import shlex
+from dataclasses import dataclass, field
+from typing import Any
+
+from sr360.errors import MethodError
+from sr360.files import digest
+from sr360.metrics.protocols import Protocol
+from sr360.plugins.code import code_digest
+from sr360.plugins.method import Variant
+from sr360.runtimes.base import Listener, Runtime
+from sr360.store import Store
+from sr360.worker.job import Job
+
+
+@dataclass(frozen=True)
+class Experiment:
+    variants: list[Variant]
+    dataset: str
+    protocol: Protocol
+    runtime: Runtime
+    store: Store
+    command: list[str]
+    weights: dict[str, str] = field(default_factory=dict)  # by method
+    limit: int | None = None
+
+    @property
+    def command_line(self) -> str:
+        return shlex.join(self.command)
+
+    def network_key(self, variant: Variant, *modules: str) -> str:
+        """Changes with anything that shapes what the named worker `modules` get from a network, weights aside."""
+        code = code_digest("sr360.worker.loading", *modules, plugin=variant.method.folder)
+        return digest(code, variant.settings, variant.scale, self.runtime.device, self.runtime.software(variant.method))
+
+    def run_job(self, variant: Variant, listen: Listener, **work: Any) -> None:
+        job = Job(variant.method.folder, variant.settings, variant.scale, self.runtime.device, **work)
+        log = self.store.path("logs", f"{variant.method.name}-x{variant.scale}-{digest(job.to_json())[:8]}.log")
+        try:
+            self.runtime.run(variant.method, job, log, listen)
+        except MethodError as error:
+            error.log = log
+            raise
+        log.unlink(missing_ok=True)

@@ -1,0 +1,75 @@
+"""Trains a variant in the store, where a repeated command finds the checkpoint and goes on from it."""
+
+import time
+from dataclasses import asdict
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sr360 import __version__
+from sr360.console import progress_bar, say
+from sr360.data.dataset import Dataset
+from sr360.data.leaks import identities
+from sr360.data.training_set import make_training_set
+from sr360.errors import MethodError
+from sr360.files import digest
+from sr360.pipeline.experiment import Experiment
+from sr360.plugins.code import code_digest
+from sr360.plugins.method import Variant
+from sr360.store import Store
+from sr360.worker.job import FINAL_WEIGHTS, Event, Training
+
+
+def trainings_folder(store: Store, variant: Variant) -> Path:
+    return store.path("trained", variant.method.name) / f"{variant.preset}-x{variant.scale}"
+
+
+def _describe(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int) -> Training:
+    train, val = dataset.images("train"), dataset.splits.get("val", [])
+    names = [str(index) for index in range(len(train) + len(val))]
+    record = {
+        "method": variant.method.name,
+        "preset": variant.preset,
+        "scale": variant.scale,
+        "settings": variant.settings,
+        "command": experiment.command_line,
+        "sr360": __version__,
+        "dataset": dataset.name,
+        "degradation": experiment.protocol.degradation,
+        "train": identities(train),
+        "val": identities(val),
+    }
+    return Training(variant.recipe, seed, names[: len(train)], names[len(train) :], record)
+
+
+def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int) -> Path:
+    """Returns the folder with the weights, the checkpoint and the curves."""
+    training = _describe(experiment, variant, dataset, seed)
+    images = [*dataset.images("train"), *dataset.splits.get("val", [])]
+    arrays = make_training_set(images, variant.scale, experiment.protocol, experiment.store)
+    # The device and the runtime are left out, so that a run can be resumed elsewhere.
+    code = code_digest("sr360.worker.training", plugin=variant.method.folder)
+    key = digest(code, variant.settings, asdict(variant.recipe), seed, arrays.name, training.train)
+    folder = trainings_folder(experiment.store, variant) / key[:16]
+    folder.mkdir(parents=True, exist_ok=True)
+    title = f"{variant.label} ×{variant.scale}"
+    try:
+        with FileLock(f"{folder}.lock", blocking=False), progress_bar(f"Training {title}") as advance:
+
+            def listen(event: Event) -> None:
+                if event["kind"] == "resumed":
+                    say(f"{title}: resuming after step {event['done']}.")
+                elif event["kind"] == "step":
+                    advance(event["done"], event["total"], f"val {event['best']:.2f} dB" if event["best"] else "")
+
+            if (folder / FINAL_WEIGHTS).exists():
+                say(f"{title}: already trained with these images, settings and seed.")
+            else:
+                start = time.monotonic()
+                experiment.run_job(variant, listen, weights=None, inputs=arrays, outputs=folder, training=training)
+                say(f"{title}: trained in {time.monotonic() - start:.0f} s.")
+    except Timeout:
+        raise MethodError("Another process is running the same training.") from None
+    # `harness run` takes the weights of the latest training.
+    (folder / FINAL_WEIGHTS).touch()
+    return folder

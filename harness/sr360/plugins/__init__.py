@@ -1,0 +1,1 @@
+"""Finds and validates method and dataset folders, without importing torch."""

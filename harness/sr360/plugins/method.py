@@ -1,0 +1,100 @@
+"""What a method.toml declares, and one size of a method with its settings applied."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, JsonValue
+
+from sr360.errors import InputError, unknown_name
+from sr360.plugins.folders import Strict, validated
+from sr360.worker.recipe import Recipe
+
+# Names become folder names and image tags.
+Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=64)]
+RECIPE_PREFIX = "training."
+
+
+class Preset(Strict):
+    label: str | None = None
+    scales: list[int] | None = None
+    settings: dict[str, JsonValue] = {}
+    training: Recipe = Recipe()
+
+
+class Method(Strict):
+    folder: Path
+    name: Name
+    label: str | None = None
+    description: str = ""
+    source: str = ""
+    order: int = 100  # in tables
+    scales: list[int] | None = None
+    trainable: bool = True
+    cost_depends_on_content: bool = False
+    settings: dict[str, JsonValue] = {}
+    presets: dict[Name, Preset] = {}
+
+    def variant(self, preset_name: str, scale: int, overrides: dict[str, Any]) -> "Variant":
+        """Takes those `overrides` that the preset knows. A method that declares no presets is the same under all."""
+        preset = self.presets.get(preset_name, Preset())
+        settings = self.settings | preset.settings
+        changed = {key: _like(settings[key], value, key) for key, value in overrides.items() if key in settings}
+        recipe = {key.removeprefix(RECIPE_PREFIX): v for key, v in overrides.items() if key.startswith(RECIPE_PREFIX)}
+        if "steps" in recipe:
+            recipe["epochs"] = None
+        scales = preset.scales or self.scales
+        unavailable = None
+        if self.presets and preset_name not in self.presets:
+            unavailable = f"It has no preset '{preset_name}', only {', '.join(self.presets)}."
+        elif scales and scale not in scales:
+            unavailable = f"It enlarges only by {', '.join(map(str, scales))}."
+        return Variant(
+            method=self,
+            preset=preset_name,
+            scale=scale,
+            label=preset.label or self.label or self.name,
+            settings=settings | changed,
+            changed={key: value for key, value in changed.items() if value != settings[key]},
+            recipe=validated(Preset, {"training": asdict(preset.training) | recipe}, "--set").training,
+            unavailable=unavailable,
+        )
+
+
+@dataclass(frozen=True)
+class Variant:
+    method: Method
+    preset: str
+    scale: int
+    label: str
+    settings: dict[str, Any]
+    changed: dict[str, Any]  # the settings that differ from the preset's
+    recipe: Recipe
+    unavailable: str | None  # why the method cannot run at this preset and scale
+
+    @property
+    def shipped_weights(self) -> Path:
+        return self.method.folder / "weights" / f"{self.preset}-x{self.scale}.safetensors"
+
+
+def _like(default: object, value: Any, key: str) -> Any:
+    """Keeps `--set weighted_loss=no` from passing as a true value."""
+    if type(default) is float and type(value) is int:
+        return float(value)
+    if type(value) is not type(default):
+        example = str(default).lower() if isinstance(default, bool) else repr(default)
+        raise InputError(f"--set {key} takes a value like {example}, not {value!r}.")
+    return value
+
+
+def variants(methods: list[Method], preset: str, scales: list[int], overrides: dict[str, Any]) -> list[Variant]:
+    """Every method at every scale. A preset or setting that none of them knows is a mistake."""
+    presets = {name: None for method in methods for name in method.presets or ("lite", "paper")}
+    if preset not in presets:
+        raise unknown_name("preset", preset, presets)
+    found = [method.variant(preset, scale, overrides) for scale in scales for method in methods]
+    known = {key: None for variant in found for key in variant.settings}
+    for key in overrides:
+        if key not in known and not key.startswith(RECIPE_PREFIX):
+            raise unknown_name("setting", key, [*known, *(RECIPE_PREFIX + name for name in asdict(Recipe()))])
+    return found

@@ -1,0 +1,63 @@
+"""Runs each job in a process of its own, so that a crash or a leak stays with its method."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from importlib.metadata import version
+from pathlib import Path
+
+from sr360.errors import InputError, MethodError
+from sr360.plugins.method import Method
+from sr360.runtimes.base import WORKER_ENVIRONMENT, Listener, relay
+from sr360.worker.job import Job
+
+
+def _local_device(wanted: str) -> str:
+    # Importing torch takes seconds, and a CPU build says what it is in its version.
+    if wanted == "cpu" or (wanted == "auto" and version("torch").endswith("+cpu")):
+        return "cpu"
+    import torch
+
+    if wanted == "cuda" and not torch.cuda.is_available():
+        raise InputError(f"--device cuda was asked for, but torch {torch.__version__} sees no GPU.")
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _ending(status: int) -> str:
+    if status >= 0:
+        return f"The worker ended early, with status {status}."
+    hint = " The system may have run out of memory." if status == -signal.SIGKILL else ""
+    return f"The worker was stopped by {signal.Signals(-status).name}.{hint}"
+
+
+class LocalRuntime:
+    name = "local"
+
+    def __init__(self, device: str) -> None:
+        self.device = _local_device(device)
+
+    def software(self, method: Method) -> dict[str, str]:
+        return {"torch": version("torch")}
+
+    def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
+        with tempfile.TemporaryDirectory() as folder:
+            description = Path(folder, "job.json")
+            description.write_text(job.to_json(), encoding="utf-8")
+            # -P keeps the user's working folder off the import path.
+            with subprocess.Popen(
+                [sys.executable, "-P", "-m", "sr360.worker", description],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                env=WORKER_ENVIRONMENT | os.environ,
+            ) as worker:
+                assert worker.stdout is not None
+                try:
+                    finished = relay(worker.stdout, log, listen)
+                    status = worker.wait()
+                finally:
+                    worker.kill()
+        if not finished:
+            raise MethodError(_ending(status))

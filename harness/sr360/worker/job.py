@@ -1,0 +1,58 @@
+"""What a runtime hands the worker, and how the worker answers. Imports no torch."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sr360.worker.recipe import Recipe
+
+EVENT_PREFIX = "@sr360 "
+Event = dict[str, Any]
+
+# What a training job leaves in its outputs.
+BEST_WEIGHTS = "best-so-far.safetensors"
+FINAL_WEIGHTS = "weights.safetensors"
+CURVES = "curves.csv"
+
+
+@dataclass(frozen=True)
+class Training:
+    recipe: Recipe
+    seed: int
+    train: list[str]  # names of pairs of arrays in the job's inputs
+    val: list[str]
+    record: dict[str, Any]  # what the weights say of their origin
+
+
+@dataclass(frozen=True)
+class Job:
+    method: Path  # the plugin's folder
+    settings: dict[str, Any]
+    scale: int
+    device: str
+    weights: Path | None
+    inputs: Path
+    outputs: Path
+    upscale: list[str] = field(default_factory=list)  # stems of PNG files in `inputs`
+    profile: list[str] = field(default_factory=list)
+    count_every_input: bool = False
+    allow_untrained: bool = False
+    training: Training | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self), default=str)
+
+    @classmethod
+    def from_json(cls, text: str) -> "Job":
+        fields = json.loads(text)
+        for name in ("method", "weights", "inputs", "outputs"):
+            fields[name] = fields[name] and Path(fields[name])
+        if training := fields["training"]:
+            fields["training"] = Training(**training | {"recipe": Recipe(**training["recipe"])})
+        return cls(**fields)
+
+
+def emit(kind: str, **details: object) -> None:
+    # The first newline ends whatever a method printed without one.
+    print(f"\n{EVENT_PREFIX}{json.dumps({'kind': kind, **details})}", flush=True)

@@ -1,0 +1,72 @@
+"""Measures what a network costs: parameters, multiply-accumulates, time and memory."""
+
+import itertools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from sr360.images import read_image
+from sr360.worker.counting import counting
+from sr360.worker.inference import as_input, enlarge
+from sr360.worker.job import Job
+
+FEWEST_PASSES = 3
+SHORTEST_TIMING_SECONDS = 0.5
+
+
+def median_seconds(passes: Sequence[Callable[[], object]], synchronise: Callable[[], None]) -> float:
+    """Times whole rounds of passes that have been warmed up, waiting for the device around each."""
+    seconds: list[float] = []
+    while len(seconds) < FEWEST_PASSES or sum(seconds) < SHORTEST_TIMING_SECONDS:
+        for run in passes:
+            synchronise()
+            start = time.perf_counter()
+            run()
+            synchronise()
+            seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds)
+
+
+def peak_bytes(run: Callable[[], object], device: str) -> int:
+    """The most memory that tensors made by `run` hold at once."""
+    if device == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+        before = torch.cuda.memory_allocated()
+        run()
+        return torch.cuda.max_memory_allocated() - before
+    with torch.autograd.profiler.profile(profile_memory=True, use_kineto=True) as profiler:
+        run()
+    assert profiler.kineto_results is not None
+    changes = [event for event in profiler.kineto_results.events() if event.name() == "[memory]"]
+    changes.sort(key=lambda event: event.start_ns())
+    return max(itertools.accumulate((event.nbytes() for event in changes), initial=0))
+
+
+@torch.no_grad()
+def profile(model: nn.Module, job: Job) -> dict[str, Any]:
+    images: dict[str, Tensor] = {
+        name: as_input(read_image(job.inputs / f"{name}.png"), job.device) for name in job.profile
+    }
+    first, image = next(iter(images.items()))
+    # This first pass is also the warm-up, so the tables that a network builds once count towards its memory.
+    peak = peak_bytes(partial(enlarge, model, image, job.scale, first), job.device)
+    held = sum(tensor.nbytes for tensor in (*model.parameters(), *model.buffers(), image))
+
+    counted = list(images.values()) if job.count_every_input else [image]
+    with counting(model) as count:
+        for image in counted:
+            model(image)
+
+    passes = [partial(model, image) for image in images.values()]
+    return {
+        "params": sum(weight.numel() for weight in model.parameters()),
+        "macs": count.macs / len(counted),
+        "uncounted": sorted(count.uncounted),
+        "seconds": median_seconds(passes, torch.get_device_module(job.device).synchronize),
+        "peak_bytes": peak + held,
+    }

@@ -1,0 +1,47 @@
+"""How a preset is trained."""
+
+import math
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The defaults are the one budget and schedule of all `lite` presets."""
+
+    __pydantic_config__: ClassVar = {"extra": "forbid"}
+
+    steps: int = 8000
+    epochs: float | None = None  # in place of `steps`; an epoch shows as many pixels as the training images have
+    batch: int = 4
+    strip_width: int = 32  # in input pixels; 0 is the whole panorama
+    optimiser: Literal["adam", "sgd"] = "adam"
+    learning_rate: float = 1e-3
+    betas: tuple[float, float] = (0.9, 0.999)  # the first is SGD's momentum
+    weight_decay: float = 0.0
+    rate_factors: dict[str, float] = field(default_factory=dict)  # by prefix of a parameter's name
+    clip_norm: float | None = None
+    schedule: Literal["cosine", "steps"] = "cosine"
+    drops_at: tuple[float, ...] = ()  # for "steps": the fractions of the run after which the rate drops
+    drop_factor: float = 0.5
+    validations: int = 8
+
+    def __post_init__(self) -> None:
+        for name in ("steps", "epochs", "batch", "learning_rate", "clip_norm", "validations"):
+            if (value := getattr(self, name)) is not None and not value > 0:
+                raise ValueError(f"{name} must be above 0, not {value}")
+        if self.strip_width < 0:
+            raise ValueError(f"strip_width must be 0 or more, not {self.strip_width}")
+
+    def total_steps(self, widths: list[int]) -> int:
+        """For training inputs of these widths."""
+        if self.epochs is None:
+            return self.steps
+        strips = sum(width / (self.strip_width or width) for width in widths)
+        return math.ceil(self.epochs * strips / self.batch)
+
+    def rate(self, progress: float) -> float:
+        """The learning rate once a fraction `progress` of the steps is done."""
+        if self.schedule == "cosine":
+            return self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
+        return self.learning_rate * self.drop_factor ** sum(progress >= point for point in self.drops_at)

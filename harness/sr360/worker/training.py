@@ -1,0 +1,109 @@
+"""The training loop of every method: steps, validation, checkpoints and the final weights."""
+
+import math
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import asdict
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sr360.errors import MethodError
+from sr360.files import write_text
+from sr360.nn.pixels import to_float
+from sr360.worker.job import BEST_WEIGHTS, CURVES, FINAL_WEIGHTS, Job, Training, emit
+from sr360.worker.strips import Strips
+from sr360.worker.trainer import Trainer
+from sr360.worker.validation import validate
+from sr360.worker.weights import write_weights
+
+CHECKPOINT = "last.pt"
+CHECKPOINT_SECONDS = 30
+REPORT_SECONDS = 0.5
+CURVE_POINTS = 200
+
+
+def prefetched(strips: Strips, numbers: range, device: str) -> Iterator[tuple[Tensor, Tensor]]:
+    """Reads each batch while the one before it is in use."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(strips.__getitem__, numbers.start)
+        for number in numbers:
+            batch, coming = coming.result(), reader.submit(strips.__getitem__, number + numbers.step)
+            small, reference = (torch.from_numpy(part).to(device, non_blocking=True).contiguous() for part in batch)
+            yield to_float(small), to_float(reference)
+
+
+def spaced(steps: int, count: int) -> set[int]:
+    """At most `count` evenly spaced step numbers, ending with the last."""
+    return {math.ceil(steps * part / count) for part in range(1, count + 1)}
+
+
+def check_finite(trainer: Trainer) -> None:
+    broken = (~trainer.losses[: trainer.done].isfinite()).nonzero()
+    if len(broken):
+        raise MethodError(
+            f"Training diverged: the loss of step {int(broken[0]) + 1} is not finite. Try a lower rate, such as "
+            f"--set training.learning_rate={trainer.recipe.learning_rate / 4:g}."
+        )
+
+
+def write_curves(trainer: Trainer, job: Job) -> None:
+    losses, lines, start = trainer.losses.cpu().numpy(), ["step,loss,val_ws_psnr"], 0
+    for step in sorted({*spaced(trainer.steps, CURVE_POINTS), *trainer.validations}):
+        if step <= trainer.done:
+            lines.append(f"{step},{losses[start:step].mean():.6g},{trainer.validations.get(step, '')}")
+            start = step
+    write_text(job.outputs / CURVES, "\n".join(lines) + "\n")
+
+
+def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
+    """Without validation images, the latest weights count as the best."""
+    score = None
+    if training.val:
+        score = trainer.validations[trainer.done] = round(validate(trainer.objective.model, job, training.val), 4)
+        if score < max(trainer.validations.values()):
+            return
+    record = training.record | {
+        "recipe": asdict(training.recipe),
+        "seed": training.seed,
+        "steps": trainer.steps,
+        "chosen_step": trainer.done,
+        "val_ws_psnr": score,
+        "device": torch.cuda.get_device_name() if job.device == "cuda" else job.device,
+        "torch": torch.__version__,
+    }
+    arrays = {key: tensor.cpu().numpy() for key, tensor in trainer.objective.model.state_dict().items()}
+    write_weights(job.outputs / BEST_WEIGHTS, arrays, record)
+
+
+def train(job: Job, training: Training) -> None:
+    recipe = training.recipe
+    strips = Strips(job.inputs, training.train, recipe.batch, recipe.strip_width, training.seed)
+    torch.manual_seed(training.seed)
+    trainer = Trainer(job, recipe, recipe.total_steps([width for width, _ in strips.sizes]))
+    if (job.outputs / CHECKPOINT).exists():
+        trainer.restore(job.outputs / CHECKPOINT)
+        emit("resumed", done=trainer.done)
+
+    validation_steps = spaced(trainer.steps, recipe.validations)
+    saved = reported = time.monotonic()
+    for small, reference in prefetched(strips, range(trainer.done, trainer.steps), job.device):
+        # Seeding each step makes dropout independent of where a run was resumed.
+        torch.manual_seed(int(np.random.SeedSequence([training.seed, trainer.done]).generate_state(1)[0]))
+        trainer.step(small, reference)
+        validating = trainer.done in validation_steps
+        if not validating and time.monotonic() - reported < REPORT_SECONDS:
+            continue
+        check_finite(trainer)
+        if validating:
+            keep_if_best(trainer, job, training)
+        if validating or time.monotonic() - saved > CHECKPOINT_SECONDS:
+            write_curves(trainer, job)
+            trainer.save(job.outputs / CHECKPOINT)
+            saved = time.monotonic()
+        best = max(trainer.validations.values(), default=None)
+        emit("step", done=trainer.done, total=trainer.steps, best=best)
+        reported = time.monotonic()
+    (job.outputs / BEST_WEIGHTS).replace(job.outputs / FINAL_WEIGHTS)

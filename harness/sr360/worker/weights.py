@@ -1,0 +1,41 @@
+"""The weights file: float16 safetensors, with a record of how they were made. Reading the record needs no torch."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from sr360.errors import InputError
+from sr360.files import replacing
+
+FORMAT = 1
+RECORD_KEY = "sr360"
+
+
+def read_record(path: Path) -> dict[str, Any]:
+    """Empty for a safetensors file that was made elsewhere."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            record: dict[str, Any] = json.loads((file.metadata() or {}).get(RECORD_KEY, "{}"))
+    except (OSError, safetensors.SafetensorError) as error:
+        raise InputError(f"{path} cannot be read as a safetensors file: {error}") from error
+    if record.get("format", FORMAT) > FORMAT:
+        raise InputError(f"{path} has weights format {record['format']}, which needs a newer sr360.")
+    return record
+
+
+def narrowed(array: NDArray[Any]) -> NDArray[Any]:
+    """Float16, unless the values are integers or too large for it, as a batch norm's variance can be."""
+    fits = array.dtype.kind == "f" and np.abs(array).max(initial=0) <= np.finfo(np.float16).max
+    return np.array(array, dtype=np.float16 if fits else array.dtype, order="C")
+
+
+def write_weights(path: Path, arrays: Mapping[str, NDArray[Any]], record: dict[str, Any]) -> None:
+    metadata = {RECORD_KEY: json.dumps({"format": FORMAT, **record}, separators=(",", ":"))}
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.numpy.save({key: narrowed(array) for key, array in arrays.items()}, metadata))

@@ -1,0 +1,72 @@
+"""The distortion attention (DA) layer: each latitude segment is filtered with its own mix of expert kernels."""
+
+import math
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sr360 import sphere
+from sr360.nn.cache import constant_table
+from sr360.nn.layers import conv
+
+
+def segment_edges(height: int, segments: int) -> list[int]:
+    """Rows, from 0 to `height`, that part segments of equal distortion range. A very low map has fewer segments."""
+    ranges = (segments + 1) // 2
+    north = [round(height * math.asin(step / ranges) / math.pi) for step in range(ranges)]
+    equator = [] if segments % 2 else [height // 2]
+    return sorted({*north, *equator, *(height - row for row in north)})
+
+
+@constant_table
+def _position_cues(height: int, segments: int, scale: int, device: torch.device) -> Tensor:
+    """Each segment's mean distortion degree and 1/scale, as [segments, 2]."""
+    distortion = 1 - sphere.row_weights(height)
+    cues = [(distortion[top:bottom].mean(), 1 / scale) for top, bottom in pairwise(segment_edges(height, segments))]
+    return torch.tensor(cues, dtype=torch.float32, device=device)
+
+
+class DistortionAttention(nn.Module):
+    def __init__(self, channels: int, segments: int, experts: int, scale: int) -> None:
+        super().__init__()
+        if segments < 2 or experts < 1:
+            raise ValueError(f"segments must be at least 2 and experts at least 1, not {segments} and {experts}")
+        self.segments, self.scale = segments, scale
+        # An even mix of independent kernels would be narrower than He's rule, by the root of their number.
+        kernels = [conv(channels, channels, gain=experts**0.5).weight.detach().flatten() for _ in range(experts)]
+        self.kernels = nn.Parameter(torch.stack(kernels))
+        self.biases = nn.Parameter(torch.zeros(experts, channels))
+        self.router = nn.Sequential(
+            nn.Linear(channels + 2, 2 * channels),
+            nn.BatchNorm1d(2 * channels),
+            nn.ReLU(),
+            nn.Linear(2 * channels, experts),
+            nn.Softmax(dim=1),
+        )
+
+    def route(self, features: Tensor) -> Tensor:
+        """How much of each expert every segment takes, as [segments, N, experts]."""
+        batch, _, height, _ = features.shape
+        rows = features.mean(3)
+        spans = pairwise(segment_edges(height, self.segments))
+        means = torch.stack([rows[:, :, top:bottom].mean(2) for top, bottom in spans])
+        cues = _position_cues(height, self.segments, self.scale, features.device)[:, None].expand(-1, batch, -1)
+        routing: Tensor = self.router(torch.cat([means, cues], dim=2).flatten(0, 1))
+        return routing.unflatten(0, (-1, batch))
+
+    def forward(self, features: Tensor) -> Tensor:
+        batch, channels, height, width = features.shape
+        routing = self.route(features)
+        kernels = (routing @ self.kernels).view(-1, batch * channels, channels, 3, 3)
+        biases = (routing @ self.biases).flatten(1)
+        # Images become groups of one convolution, since each has its own kernels.
+        grouped = features.reshape(1, batch * channels, height, width).contiguous(memory_format=torch.channels_last)
+        padded = functional.pad(grouped, (0, 0, 1, 1))
+        spans = pairwise(segment_edges(height, self.segments))
+        filtered = [
+            functional.conv2d(padded[:, :, top : bottom + 2], kernel, bias, padding=(0, 1), groups=batch)
+            for (top, bottom), kernel, bias in zip(spans, kernels, biases, strict=True)
+        ]
+        return torch.cat(filtered, dim=2).reshape(features.shape).contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,90 @@
+"""OSRT (Yu et al., CVPR 2023). Attribute names follow the authors' checkpoints."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from sr360.nn.layers import DAMPED, DIV2K_MEAN, conv, doublers, subpixel_conv
+
+from .attention import TOKENS, WINDOW, AttentionBlock
+from .condition import Size
+from .deformable import DeformableConv, EndsInDeformableConv
+from .sampling import to_features, to_tokens
+
+TAIL_CHANNELS = 64
+
+
+class Group(EndsInDeformableConv):
+    def __init__(self, channels: int, heads: int, drop_rates: list[float]) -> None:
+        super().__init__(channels)
+        self.residual_group = nn.Module()
+        self.residual_group.blocks = nn.ModuleList(
+            AttentionBlock(channels, heads, index % 2 == 1, rate) for index, rate in enumerate(drop_rates)
+        )
+        self.conv = nn.Sequential(conv(channels, channels))
+
+    def forward(self, tokens: Tensor, size: Size) -> Tensor:
+        attended = tokens
+        for block in self.residual_group.get_submodule("blocks").children():
+            attended = block(attended, size)
+        return tokens + self.deform(self.conv(to_features(attended, size.height)), size)
+
+
+class OSRT(EndsInDeformableConv):
+    mean: Tensor
+
+    def __init__(
+        self, scale: int, channels: int, groups: int, blocks: int, heads: int, light: bool, stochastic_depth: float
+    ) -> None:
+        super().__init__(channels)
+        if channels % heads:
+            raise ValueError(f"{channels} channels do not divide among {heads} heads")
+        self.scale = scale
+        self.register_buffer("mean", torch.tensor(DIV2K_MEAN).view(3, 1, 1), persistent=False)
+        self.conv_first = conv(3, channels)
+        self.patch_embed = nn.ModuleDict({"norm": nn.LayerNorm(channels)})
+        drop_rates = torch.linspace(0, stochastic_depth, groups * blocks).view(groups, blocks).tolist()
+        self.layers = nn.ModuleList(Group(channels, heads, rates) for rates in drop_rates)
+        self.norm = nn.LayerNorm(channels)
+        self.conv_after_body = nn.Sequential(conv(channels, channels))
+        self.conv_before_upsample: nn.Module = nn.Identity()
+        self.conv_last: nn.Module = nn.Identity()
+        if light:
+            self.upsample = nn.Sequential(subpixel_conv(channels, 3, scale, gain=DAMPED), nn.PixelShuffle(scale))
+        else:
+            self.conv_before_upsample = nn.Sequential(conv(channels, TAIL_CHANNELS), nn.LeakyReLU(0.01, inplace=True))
+            self.upsample = doublers(TAIL_CHANNELS, scale)
+            self.conv_last = conv(TAIL_CHANNELS, 3, gain=DAMPED)
+        for layer in self.modules():
+            if isinstance(layer, nn.Linear):
+                nn.init.trunc_normal_(layer.weight, std=0.02)
+                nn.init.zeros_(layer.bias)
+
+    def forward(self, image: Tensor) -> Tensor:
+        _, _, rows, columns = image.shape
+        size = Size.around(image, WINDOW)
+        padded = functional.pad(image - self.mean, (0, size.width - columns, 0, size.height - rows), "replicate")
+        shallow = self.conv_first(padded)
+        tokens = self.patch_embed["norm"](to_tokens(shallow))
+        for group in self.layers:
+            tokens = group(tokens, size)
+        deep = self.deform(self.conv_after_body(to_features(self.norm(tokens), size.height)), size)
+        features = shallow + to_features(deep, size.height)
+        enlarged: Tensor = self.conv_last(self.upsample(self.conv_before_upsample(features))) + self.mean
+        return enlarged[:, :, : rows * self.scale, : columns * self.scale]
+
+    def published_macs(self, image: Tensor) -> int:
+        """The authors compute every offset at every pixel of every image."""
+        per_pixel = 0
+        for name, layer in self.named_modules():
+            if isinstance(layer, AttentionBlock):
+                per_pixel += 2 * TOKENS * layer.attn.q.in_features
+            elif isinstance(layer, nn.Conv2d | nn.Linear | DeformableConv):
+                owner, _, index = name.partition(".")
+                area = self.scale**2 if owner == "conv_last" else 2 ** int(index) if owner == "upsample" else 1
+                per_pixel += area * layer.weight.numel()
+        size = Size.around(image, WINDOW)
+        return len(image) * size.height * size.width * per_pixel
+
+
+build = OSRT
