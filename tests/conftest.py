@@ -1,9 +1,13 @@
 import os
+import shlex
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+
+from sr360.cli import main
+from sr360.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
@@ -36,3 +40,22 @@ def isolated(tmp_path, monkeypatch):
     monkeypatch.setenv("COLUMNS", "200")
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def store(tmp_path):
+    return Store(tmp_path / "store")
+
+
+@pytest.fixture
+def harness(capsys):
+    """Runs a command line in this process, checks its exit status, and returns all that it printed."""
+
+    def call(line, *more, status=0):
+        with pytest.raises(SystemExit) as ended:
+            main([*shlex.split(line), *map(str, more)])
+        printed = "".join(capsys.readouterr())
+        assert ended.value.code == status, printed
+        return printed
+
+    return call

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from networks import build, conformance_state, vectors
 
+from networks import build, conformance_state, vectors
 from sr360.nn.layers import MeanShift
 from sr360.worker.counting import counting
 from sr360.worker.loading import load_strictly

@@ -4,9 +4,9 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from networks import build, plugin
 from torch.nn import functional
 
+from networks import build, plugin
 from sr360.worker.counting import counting
 
 attention = plugin("oda_srn", "attention")
@@ -47,7 +47,9 @@ def by_definition(layer, features):
 
 
 def assert_near(actual, expected):
-    torch.testing.assert_close(actual.double(), expected.double(), rtol=0, atol=2e-5 * float(expected.detach().abs().max()))
+    torch.testing.assert_close(
+        actual.double(), expected.double(), rtol=0, atol=2e-5 * float(expected.detach().abs().max())
+    )
 
 
 @given(
@@ -75,7 +77,9 @@ def test_fold_and_its_gradients_at_full_height(scale, device):
     layer.to(device)
     actual = layer(features.to(device)).cpu()
     assert_near(actual, expected)
-    for got, want in zip(torch.autograd.grad((actual * probe).sum(), [features, *layer.parameters()]), wanted, strict=True):
+    for got, want in zip(
+        torch.autograd.grad((actual * probe).sum(), [features, *layer.parameters()]), wanted, strict=True
+    ):
         assert_near(got.cpu(), want)
 
 
@@ -122,7 +126,10 @@ def test_each_segment_gets_its_own_mix_of_experts_without_seams():
     features = torch.randn(2, 4, 256, 6)
     output = layer(features)
     by_expert = torch.stack(
-        [functional.conv2d(features, k.view(4, 4, 3, 3), b, padding=1) for k, b in zip(layer.kernels, layer.biases, strict=True)]
+        [
+            functional.conv2d(features, k.view(4, 4, 3, 3), b, padding=1)
+            for k, b in zip(layer.kernels, layer.biases, strict=True)
+        ]
     )
     for rows in map(slice, [0, 28, 59, 197, 228], [28, 59, 197, 228, 256]):
         cues = torch.tensor([[1 - float(distortion(256)[rows].mean()), 1 / 4]] * 2)

@@ -32,7 +32,9 @@ def render(names: list[str], random: np.random.Generator) -> Picture:
     """The first photograph covers the four walls, and the next two the ceiling and the floor."""
     height = HEIGHT * OVERSAMPLING
     latitude = sphere.latitudes(height).astype(np.float32)[:, None]
-    longitude = (np.linspace(0, 2 * np.pi, 2 * height, endpoint=False) + random.uniform(0, 2 * np.pi)).astype(np.float32)
+    longitude = (np.linspace(0, 2 * np.pi, 2 * height, endpoint=False) + random.uniform(0, 2 * np.pi)).astype(
+        np.float32
+    )
     east, north = np.sin(longitude), np.cos(longitude)
     to_east, to_north, to_ceiling, to_floor = random.uniform(1, 1.4, 4).tolist()
     # No surface is nearer than 1, where a texel spans at most one pixel's angle: nothing is magnified.

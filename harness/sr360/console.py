@@ -13,7 +13,9 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 # A file's name could otherwise carry escape sequences to the terminal.
-CONTROL_CHARACTERS = {code: "\N{REPLACEMENT CHARACTER}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)}
+CONTROL_CHARACTERS = {
+    code: "\N{REPLACEMENT CHARACTER}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)
+}
 
 
 class Advance(Protocol):
@@ -44,7 +46,9 @@ def progress_bar(title: str, total: float | None = None) -> Iterator[Advance]:
         TextColumn("{task.fields[note]}", markup=False),
     )
     # Redrawing is rare, because it competes with the passes that are being timed.
-    with Progress(*columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal) as bars:
+    with Progress(
+        *columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal
+    ) as bars:
         task = bars.add_task(printable(title), total=total, note="")
         yield lambda done, total=None, note="": bars.update(task, completed=done, total=total, note=printable(note))
 

@@ -12,14 +12,13 @@ R = TypeVar("R")
 MOST_THREADS = 16
 
 
-def thread_count() -> int:
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, MOST_THREADS)
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def in_threads(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
     """Results in order. Items that have not started are dropped after an error or Ctrl-C."""
-    pool = ThreadPoolExecutor(thread_count())
+    pool = ThreadPoolExecutor(min(core_count(), MOST_THREADS))
     try:
         yield from pool.map(work, items)
     finally:

@@ -6,8 +6,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from sr360.nn.cache import SizeCached
-from sr360.nn.cache import constant_table
+from sr360.nn.cache import SizeCached, constant_table
 
 from .condition import Size, condition_layers
 from .sampling import Samples, displaced
@@ -101,7 +100,9 @@ class AttentionBlock(SizeCached):
         device = self.norm1.weight.device
         ramp = torch.linspace(-1, 1, WINDOW, device=device).roll(-self.shift)
         cues = (Size(height, width, rows).condition(device), ramp.repeat(height // WINDOW)[:, None], ramp)
-        right, down = self.offset_conv(torch.cat(torch.broadcast_tensors(*cues), dim=1))[0].repeat(1, 1, width // WINDOW)
+        right, down = self.offset_conv(torch.cat(torch.broadcast_tensors(*cues), dim=1))[0].repeat(
+            1, 1, width // WINDOW
+        )
         samples = displaced(down[..., None], right[..., None], zeros_outside=False)
         order = windows(height, width, self.shift, device).order
         return Samples(samples.pixels.index_select(0, order), samples.weights.index_select(0, order))

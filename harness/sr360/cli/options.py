@@ -29,7 +29,9 @@ class RuntimeName(StrEnum):
 Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas between them, or 'all'.")]
 Scale = Annotated[str, typer.Option(metavar="LIST", help="How much to enlarge, such as 4 or 4,8.")]
 Dataset = Annotated[str, typer.Option(metavar="NAME|FOLDER", help="A dataset's name, or a folder of panoramas.")]
-Preset = Annotated[str, typer.Option(metavar="NAME", help="The size: 'lite' ships with weights, 'paper' is as published.")]
+Preset = Annotated[
+    str, typer.Option(metavar="NAME", help="The size: 'lite' ships with weights, 'paper' is as published.")
+]
 Protocol = Annotated[str, typer.Option(metavar="NAME", help="How inputs are made and outputs are scored.")]
 Runtime = Annotated[RuntimeName, typer.Option(help="Where the methods run.")]
 Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]

@@ -1,2 +1,27 @@
-def run() -> None:
-    pass
+from typing import Annotated
+
+import typer
+
+from sr360.cli import options
+from sr360.cli.output import deliver
+
+
+def run(
+    context: typer.Context,
+    methods: options.Methods = "all",
+    scale: options.Scale = "4",
+    dataset: options.Dataset = "demo",
+    preset: options.Preset = "lite",
+    protocol: options.Protocol = "paper",
+    weights: options.Weights = None,
+    settings: options.Settings = None,
+    runtime: options.Runtime = options.RuntimeName.AUTO,
+    device: options.Device = options.DeviceName.AUTO,
+    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N test images.")] = None,
+    out: options.Out = None,
+) -> None:
+    """Run the benchmark: enlarge the test images, score them, and write tables and plots."""
+    experiment = options.experiment_from(context)
+    from sr360.pipeline.benchmark import run_benchmark
+
+    deliver(lambda: run_benchmark(experiment), out, "run")

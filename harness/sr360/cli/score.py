@@ -1,2 +1,22 @@
-def score() -> None:
-    pass
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sr360.cli import options
+from sr360.cli.output import deliver
+
+
+def score(
+    context: typer.Context,
+    sr_dir: Annotated[Path, typer.Argument(metavar="SR_DIR", help="The enlarged panoramas.")],
+    hr_dir: Annotated[Path, typer.Argument(metavar="HR_DIR", help="Their references.")],
+    protocol: options.Protocol = "paper",
+    out: options.Out = None,
+) -> None:
+    """Score anyone's outputs against their references, paired by name."""
+    from sr360.metrics.protocols import find_protocol
+    from sr360.pipeline.folder_scores import score_folders
+
+    chosen = find_protocol(protocol)
+    deliver(lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj), {}), out, "score")

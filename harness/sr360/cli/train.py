@@ -19,7 +19,9 @@ def train(
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the preset's budget.")] = None,
-    seed: Annotated[int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")] = 0,
+    seed: Annotated[
+        int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")
+    ] = 0,
     settings: options.Settings = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also copy the weights to DIR/<method>/weights/.")
@@ -37,16 +39,15 @@ def train(
     if not trainable:
         raise InputError("None of these methods has anything to train.")
     images = open_dataset(dataset, experiment.store)
-    say(f"Training on {len(images.images('train'))} images of {images.name}: {experiment.runtime.name} runtime, {experiment.runtime.device}.")
+    say(f"Training on {len(images.images('train'))} images of {images.name}: {experiment.venue}.")
     complete = True
     for variant in trainable:
-        title = f"{variant.label} ×{variant.scale}"
         try:
             if variant.unavailable:
                 raise MethodError(variant.unavailable)
             weights = training.train(experiment, variant, images, seed) / FINAL_WEIGHTS
         except MethodError as error:
-            say(f"{title} was not trained. {error}" + (f" Log: {error.log}" if error.log else ""), "red")
+            say(f"{variant.title} was not trained. {error}" + (f" Log: {error.log}" if error.log else ""), "red")
             complete = False
             continue
         if out:
@@ -55,6 +56,10 @@ def train(
                 shutil.copyfile(weights, draft)
             weights = copy
         record = read_record(weights)
-        quality = f"{record['val_ws_psnr']:.2f} dB on val at step {record['chosen_step']}" if record["val"] else "no val images"
-        say(f"{title}: {quality}. Weights: {weights}")
+        quality = (
+            f"{record['val_ws_psnr']:.2f} dB on val at step {record['chosen_step']}"
+            if record["val"]
+            else "no val images"
+        )
+        say(f"{variant.title}: {quality}. Weights: {weights}")
     raise typer.Exit(0 if complete else 1)

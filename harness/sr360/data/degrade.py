@@ -17,7 +17,7 @@ from sr360.store import Store
 
 
 def reference(panorama: Panorama, scale: int) -> Picture:
-    """Spare rows are trimmed from both poles, which keeps the equator in the middle, and spare columns from the right."""
+    """Spare rows are trimmed from both poles, which keeps the equator in place, and spare columns from the right."""
     width, height = panorama.trimmed_size(scale)
     top = (panorama.height - height) // 2
     return read_image(panorama.path)[top : top + height, :width]

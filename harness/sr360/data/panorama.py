@@ -43,7 +43,9 @@ def _gpano(xmp: bytes, tag: str) -> str | None:
 
 def _coverage(xmp: bytes, side: str) -> float:
     try:
-        return float(_gpano(xmp, f"CroppedAreaImage{side}Pixels") or "") / float(_gpano(xmp, f"FullPano{side}Pixels") or "")
+        return float(_gpano(xmp, f"CroppedAreaImage{side}Pixels") or "") / float(
+            _gpano(xmp, f"FullPano{side}Pixels") or ""
+        )
     except (ValueError, ZeroDivisionError):
         return 1.0  # most panoramas have no such tags
 
@@ -54,7 +56,7 @@ def shape_problem(image: Image.Image) -> str | None:
     xmp = image.info.get("xmp") or b""
     across, down = _coverage(xmp, "Width"), _coverage(xmp, "Height")
     if min(across, down) < SMALLEST_COVERAGE:
-        return f"a partial panorama: its GPano tags say that it covers {across:.0%} of the width and {down:.0%} of the height"
+        return f"a partial panorama: by its GPano tags, {across:.0%} of the full width and {down:.0%} of the height"
     if (projection := _gpano(xmp, "ProjectionType") or "equirectangular").lower() != "equirectangular":
         return f"in the {projection} projection, not equirectangular"
     if abs(width - 2 * height) > WIDTH_TOLERANCE:
@@ -77,7 +79,9 @@ def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
         check_header(path)
         picture = read_image(path)
         height, width, _ = picture.shape
-        write_json(draft, {"sha256": file_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)})
+        write_json(
+            draft, {"sha256": file_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)}
+        )
 
     # Any write to a file moves its change time, even one that restores the modification time.
     status = path.stat()

@@ -30,7 +30,9 @@ def _similarity(a: Tensor, b: Tensor) -> Tensor:
 @lru_cache(maxsize=2)
 def _view_samples(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
     """The four pixels under each viewport pixel and their weights, as [4, views, side, side]."""
-    rows = torch.tensor(np.stack([view.first_row + view.direction * view.coordinates[0] for view in views(height, width)]))
+    rows = torch.tensor(
+        np.stack([view.first_row + view.direction * view.coordinates[0] for view in views(height, width)])
+    )
     columns = torch.tensor(np.stack([view.coordinates[1] + view.turn for view in views(height, width)]))
     rows, columns = rows.to(device), columns.to(device)
     down, right = torch.tensor([[0, 0, 1, 1], [0, 1, 0, 1]], device=device)[..., None, None, None]

@@ -1,12 +1,11 @@
 """Pillow's 8-bit bicubic enlargement, bit for bit, on any device."""
 
-
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sr360.nn.pixels import to_levels
 from sr360.nn.cache import constant_table
+from sr360.nn.pixels import to_levels
 
 TAPS = 4
 FRACTION_BITS = 22

@@ -1,6 +1,5 @@
 """Latitude weights as tensors."""
 
-
 import torch
 from torch import Tensor
 

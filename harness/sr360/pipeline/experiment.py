@@ -29,6 +29,10 @@ class Experiment:
     def command_line(self) -> str:
         return shlex.join(self.command)
 
+    @property
+    def venue(self) -> str:
+        return f"{self.runtime.name} runtime, {self.runtime.device}"
+
     def network_key(self, variant: Variant, *modules: str) -> str:
         """Changes with anything that shapes what the named worker `modules` get from a network, weights aside."""
         code = code_digest("sr360.worker.loading", *modules, plugin=variant.method.folder)

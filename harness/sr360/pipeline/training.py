@@ -52,22 +52,21 @@ def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int)
     key = digest(code, variant.settings, asdict(variant.recipe), seed, arrays.name, training.train)
     folder = trainings_folder(experiment.store, variant) / key[:16]
     folder.mkdir(parents=True, exist_ok=True)
-    title = f"{variant.label} ×{variant.scale}"
     try:
-        with FileLock(f"{folder}.lock", blocking=False), progress_bar(f"Training {title}") as advance:
+        with FileLock(f"{folder}.lock", blocking=False), progress_bar(f"Training {variant.title}") as advance:
 
             def listen(event: Event) -> None:
                 if event["kind"] == "resumed":
-                    say(f"{title}: resuming after step {event['done']}.")
+                    say(f"{variant.title}: resuming after step {event['done']}.")
                 elif event["kind"] == "step":
                     advance(event["done"], event["total"], f"val {event['best']:.2f} dB" if event["best"] else "")
 
             if (folder / FINAL_WEIGHTS).exists():
-                say(f"{title}: already trained with these images, settings and seed.")
+                say(f"{variant.title}: already trained with these images, settings and seed.")
             else:
                 start = time.monotonic()
                 experiment.run_job(variant, listen, weights=None, inputs=arrays, outputs=folder, training=training)
-                say(f"{title}: trained in {time.monotonic() - start:.0f} s.")
+                say(f"{variant.title}: trained in {time.monotonic() - start:.0f} s.")
     except Timeout:
         raise MethodError("Another process is running the same training.") from None
     # `harness run` takes the weights of the latest training.

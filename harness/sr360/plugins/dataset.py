@@ -16,6 +16,8 @@ class DatasetPlugin(Strict):
 
 def known_datasets() -> dict[str, DatasetPlugin]:
     """One in the working folder's datasets/ hides a built-in of the same name."""
-    manifests = (path for root in (builtin_folder("datasets"), Path("datasets")) for path in sorted(root.glob("*/dataset.toml")))
+    manifests = (
+        path for root in (builtin_folder("datasets"), Path("datasets")) for path in sorted(root.glob("*/dataset.toml"))
+    )
     plugins = (read_toml(DatasetPlugin, path, folder=path.parent.resolve()) for path in manifests)
     return {plugin.name: plugin for plugin in plugins}

@@ -11,10 +11,10 @@ from sr360.plugins.method import Method
 MANIFEST = "method.toml"
 
 
-def read_method(folder: Path) -> Method:
+def read_method(folder: Path, typed_path: str | None = None) -> Method:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a method: it has no {MANIFEST}.")
-    return read_toml(Method, folder / MANIFEST, folder=folder.resolve())
+    return read_toml(Method, folder / MANIFEST, folder=folder.resolve(), typed_path=typed_path)
 
 
 def _installed_folders() -> list[Path]:
@@ -40,7 +40,9 @@ def _by_name(methods: list[Method]) -> dict[str, Method]:
 
 def known_methods() -> dict[str, Method]:
     """In table order. Where names clash, the working folder's method hides an installed one, and that a built-in."""
-    builtin, local = ([path.parent for path in root.glob(f"*/{MANIFEST}")] for root in (builtin_folder("methods"), Path("methods")))
+    builtin, local = (
+        [path.parent for path in root.glob(f"*/{MANIFEST}")] for root in (builtin_folder("methods"), Path("methods"))
+    )
     found: dict[str, Method] = {}
     for folders in (builtin, _installed_folders(), local):
         found |= _by_name([read_method(folder) for folder in sorted(folders)])
@@ -57,7 +59,7 @@ def choose_methods(names: list[str]) -> list[Method]:
         elif name in known:
             chosen.append(known[name])
         elif Path(name).name != name or Path(name, MANIFEST).is_file():
-            chosen.append(read_method(Path(name).expanduser()))
+            chosen.append(read_method(Path(name).expanduser(), name))
         else:
             raise unknown_name("method", name, [*known, "all"])
     return list(_by_name(chosen).values())

@@ -1,5 +1,6 @@
 """What a method.toml declares, and one size of a method with its settings applied."""
 
+import json
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -24,6 +25,7 @@ class Preset(Strict):
 
 class Method(Strict):
     folder: Path
+    typed_path: str | None = None  # set when the user named it by its folder
     name: Name
     label: str | None = None
     description: str = ""
@@ -34,6 +36,11 @@ class Method(Strict):
     cost_depends_on_content: bool = False
     settings: dict[str, JsonValue] = {}
     presets: dict[Name, Preset] = {}
+
+    @property
+    def argument(self) -> str:
+        """What to pass to `--methods`."""
+        return self.typed_path or self.name
 
     def variant(self, preset_name: str, scale: int, overrides: dict[str, Any]) -> "Variant":
         """Takes those `overrides` that the preset knows. A method that declares no presets is the same under all."""
@@ -49,13 +56,15 @@ class Method(Strict):
             unavailable = f"It has no preset '{preset_name}', only {', '.join(self.presets)}."
         elif scales and scale not in scales:
             unavailable = f"It enlarges only by {', '.join(map(str, scales))}."
+        changed = {key: value for key, value in changed.items() if value != settings[key]}
+        remarks = ", ".join(f"{key}={json.dumps(value)}" for key, value in changed.items())
         return Variant(
             method=self,
             preset=preset_name,
             scale=scale,
-            label=preset.label or self.label or self.name,
+            label=(preset.label or self.label or self.name) + (f" [{remarks}]" if remarks else ""),
             settings=settings | changed,
-            changed={key: value for key, value in changed.items() if value != settings[key]},
+            changed=changed,
             recipe=validated(Preset, {"training": asdict(preset.training) | recipe}, "--set").training,
             unavailable=unavailable,
         )
@@ -71,6 +80,10 @@ class Variant:
     changed: dict[str, Any]  # the settings that differ from the preset's
     recipe: Recipe
     unavailable: str | None  # why the method cannot run at this preset and scale
+
+    @property
+    def title(self) -> str:
+        return f"{self.label} ×{self.scale}"
 
     @property
     def shipped_weights(self) -> Path:

@@ -19,6 +19,9 @@ class Runtime(Protocol):
     name: str
     device: str
 
+    def hardware(self) -> dict[str, str]:
+        """What timings depend on."""
+
     def software(self, method: Method) -> dict[str, str]:
         """Identifies what the method runs on. It goes into the keys of results and into run.json."""
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from sr360.errors import InputError, MethodError
 from sr360.plugins.method import Method
 from sr360.runtimes.base import WORKER_ENVIRONMENT, Listener, relay
+from sr360.runtimes.hardware import cpu_hardware
 from sr360.worker.job import Job
 
 
@@ -37,6 +38,13 @@ class LocalRuntime:
 
     def __init__(self, device: str) -> None:
         self.device = _local_device(device)
+
+    def hardware(self) -> dict[str, str]:
+        if self.device == "cpu":
+            return cpu_hardware()
+        import torch
+
+        return cpu_hardware() | {"gpu": torch.cuda.get_device_name()}
 
     def software(self, method: Method) -> dict[str, str]:
         return {"torch": version("torch")}

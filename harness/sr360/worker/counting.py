@@ -23,13 +23,13 @@ FREE_TAGS = {torch.Tag.pointwise, torch.Tag.reduction, torch.Tag.inplace_view, t
 FREE_WORDS = """
     _adaptive_avg_pool2d _batch_norm_no_update _log_softmax _local_scalar_dense _native_batch_norm_legit_no_training
     _prelu_kernel _safe_softmax _softmax _to_copy _unsafe_index _unsafe_view _upsample_nearest_exact2d
-    adaptive_max_pool2d arange avg_pool2d cat channel_shuffle col2im constant_pad_nd copy cudnn_batch_norm cumprod cumsum
-    elu embedding empty empty_like empty_strided eye fill flip floor_divide full full_like gather gelu glu hardsigmoid
-    hardswish hardtanh im2col index index_put index_select leaky_relu linspace masked_fill max_pool2d_with_indices mish
-    native_batch_norm native_group_norm native_layer_norm new_empty new_empty_strided new_full new_ones new_zeros ones
-    ones_like pixel_shuffle pixel_unshuffle rand rand_like randn randn_like reflection_pad2d repeat replication_pad2d
-    roll round scalar_tensor scatter silu sort stack threshold topk tril triu unsafe_split upsample_nearest2d zero zeros
-    zeros_like
+    adaptive_max_pool2d arange avg_pool2d cat channel_shuffle col2im constant_pad_nd copy cudnn_batch_norm cumprod
+    cumsum elu embedding empty empty_like empty_strided eye fill flip floor_divide full full_like gather gelu glu
+    hardsigmoid hardswish hardtanh im2col index index_put index_select leaky_relu linspace masked_fill
+    max_pool2d_with_indices mish native_batch_norm native_group_norm native_layer_norm new_empty new_empty_strided
+    new_full new_ones new_zeros ones ones_like pixel_shuffle pixel_unshuffle rand rand_like randn randn_like
+    reflection_pad2d repeat replication_pad2d roll round scalar_tensor scatter silu sort stack threshold topk tril
+    triu unsafe_split upsample_nearest2d zero zeros zeros_like
 """
 FREE_OPERATIONS = frozenset(FREE_WORDS.split())
 

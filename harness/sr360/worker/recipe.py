@@ -11,9 +11,9 @@ class Recipe:
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
-    steps: int = 8000
+    steps: int = 3000
     epochs: float | None = None  # in place of `steps`; an epoch shows as many pixels as the training images have
-    batch: int = 4
+    batch: int = 2
     strip_width: int = 32  # in input pixels; 0 is the whole panorama
     optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: float = 1e-3
@@ -24,7 +24,7 @@ class Recipe:
     schedule: Literal["cosine", "steps"] = "cosine"
     drops_at: tuple[float, ...] = ()  # for "steps": the fractions of the run after which the rate drops
     drop_factor: float = 0.5
-    validations: int = 8
+    validations: int = 6
 
     def __post_init__(self) -> None:
         for name in ("steps", "epochs", "batch", "learning_rate", "clip_norm", "validations"):

@@ -16,7 +16,9 @@ def validate(model: nn.Module, job: Job, names: list[str]) -> float:
     decibels = []
     for name in names:
         small, reference = (columns.swapaxes(0, 1) for columns in read_pair(job.inputs, name))
-        output = enlarge(model, as_input(small, job.device).contiguous(memory_format=torch.channels_last), job.scale, name)
+        output = enlarge(
+            model, as_input(small, job.device).contiguous(memory_format=torch.channels_last), job.scale, name
+        )
         error = output[0].permute(1, 2, 0).float() - torch.tensor(reference, device=job.device)
         weights = row_weights(len(error), error.device)[:, 0]
         decibels.append(float(10 * torch.log10(255**2 * weights.sum() / (error.square().mean((1, 2)) @ weights))))

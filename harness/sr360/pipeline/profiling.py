@@ -1,0 +1,38 @@
+"""`harness profile`: costs alone, on one picture of noise and without weights."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sr360.errors import InputError
+from sr360.images import MAX_PIXELS, write_png
+from sr360.pipeline.benchmark import attachments
+from sr360.pipeline.evaluation import evaluate
+from sr360.pipeline.experiment import Experiment
+from sr360.pipeline.outcome import Outcome
+from sr360.pipeline.record import results_of
+from sr360.report.results import Results
+from sr360.store import Store
+
+
+def _noise(store: Store, width: int, height: int) -> Path:
+    def make(draft: Path) -> None:
+        write_png(draft, np.random.default_rng(0).integers(256, size=(height, width, 3), dtype=np.uint8))
+
+    return store.file("inputs", f"noise-{width}x{height}.png", make)
+
+
+def run_profile(experiment: Experiment, width: int, height: int) -> tuple[Results, dict[str, Path]]:
+    """`width` and `height` are those of the output."""
+    if width * height > MAX_PIXELS:
+        raise InputError(f"--size {width}x{height} has more pixels than the limit, 16384x8192.")
+    for variant in experiment.variants:
+        if width % variant.scale or height % variant.scale:
+            raise InputError(f"--size {width}x{height} cannot be divided by the scale, {variant.scale}.")
+    outcomes = [Outcome(variant, None) for variant in experiment.variants]
+    for outcome in outcomes:
+        scale = outcome.variant.scale
+        inputs = {"noise": _noise(experiment.store, width // scale, height // scale)}
+        outcome.attempt(experiment, partial(evaluate, experiment, outcome.variant, None, inputs, cost_only=True))
+    return results_of(experiment, outcomes, output_size=(width, height)), attachments(outcomes)

@@ -1,0 +1,1 @@
+"""Tables, figures and the web page, made from the result files alone."""

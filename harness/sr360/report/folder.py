@@ -1,0 +1,75 @@
+"""A results folder. It replaces the files of an earlier run there, and never touches any other."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Mapping
+from datetime import datetime
+from pathlib import Path
+
+from filelock import FileLock
+
+from sr360.errors import InputError, refuse_all
+from sr360.files import read_json, replacing, write_json
+from sr360.report.draw import draw_report
+from sr360.report.results import Results
+
+OWNED = ".sr360-files.json"
+# The places to which a run writes. A list of owned files from someone else can name nothing beyond them.
+OUR_PLACES = re.compile(r"(run\.json|scores\.csv|summary\.csv|report\.html|(images|tables|figures|logs)/.+)", re.DOTALL)
+FIXED_NAMES = ("run.json", "scores.csv", "summary.csv", "report.html", "tables/summary.md")
+
+
+def new_folder(kind: str) -> Path:
+    stem = Path("results", f"{datetime.now():%Y-%m-%d-%H%M%S}-{kind}")
+    return next(path for path in (stem, *(Path(f"{stem}-{n}") for n in range(2, 100))) if not path.exists())
+
+
+def _inside(folder: Path, name: str) -> bool:
+    """False if `..` or a linked folder would lead elsewhere."""
+    return (folder / name).parent.resolve() == (folder.resolve() / name).parent
+
+
+def _owned(folder: Path) -> set[str]:
+    try:
+        names = read_json(folder / OWNED) if (folder / OWNED).exists() else []
+        return {name for name in names if OUR_PLACES.fullmatch(name) and _inside(folder, name)}
+    except (ValueError, TypeError) as error:
+        raise InputError(f"{folder / OWNED} is damaged: {error}. Choose another --out.") from error
+
+
+def check_folder(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
+    """Refuses a folder in which `names` would replace someone's files."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out {folder} is a file, not a folder.")
+    owned = _owned(folder)
+    foreign = (name for name in names if name not in owned and ((folder / name).exists() or not _inside(folder, name)))
+    refuse_all(
+        "These would be overwritten, and sr360 did not write them. Choose another --out:",
+        (str(folder / name) for name in foreign),
+    )
+
+
+def install(folder: Path, files: Mapping[str, Path]) -> None:
+    """Makes `files`, by their place in the folder, all that sr360 has there."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with FileLock(folder / ".sr360.lock"):
+        check_folder(folder, tuple(files))
+        earlier = _owned(folder)
+        # Claimed first, so that an interrupted run can be repeated; run.json comes last and marks a whole one.
+        write_json(folder / OWNED, sorted({*earlier, *files}))
+        for name in earlier - files.keys() | earlier & {"run.json"}:
+            (folder / name).unlink(missing_ok=True)
+        for name in sorted(files, key=lambda name: name == "run.json"):
+            with replacing(folder / name) as draft:
+                shutil.copyfile(files[name], draft)
+        write_json(folder / OWNED, sorted(files))
+
+
+def publish(results: Results, attachments: Mapping[str, Path], folder: Path) -> None:
+    with tempfile.TemporaryDirectory() as name:
+        staging = Path(name)
+        results.save(staging)
+        draw_report(Results.load(staging), staging)
+        made = {path.relative_to(staging).as_posix(): path for path in staging.rglob("*") if path.is_file()}
+        install(folder, {**made, **attachments})

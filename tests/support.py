@@ -1,0 +1,88 @@
+"""Small panoramas and plugins, and a way to call the command."""
+
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+
+COMMAND = [sys.executable, "-m", "sr360"]
+
+NEAREST = """
+    from torch import nn
+
+    def build(scale):
+        return nn.Upsample(scale_factor=scale)
+"""
+
+TINY = """
+    from torch import nn
+
+    class Tiny(nn.Module):
+        def __init__(self, scale, channels=4):
+            super().__init__()
+            self.scale = scale
+            self.detail = nn.Sequential(
+                nn.Conv2d(3, channels, 3, padding=1), nn.BatchNorm2d(channels), nn.ReLU(), nn.Dropout(0.1),
+                nn.Conv2d(channels, 3 * scale**2, 3, padding=1), nn.PixelShuffle(scale),
+            )
+
+        def forward(self, image):
+            return nn.functional.interpolate(image, scale_factor=self.scale) + 0.1 * self.detail(image)
+
+    build = Tiny
+"""
+
+
+def scene(seed, height=48):
+    """A 2:1 picture with detail at several sizes. Different seeds are different scenes."""
+    random = np.random.default_rng(seed)
+    layers = [
+        Image.fromarray(random.integers(256, size=(rows, 2 * rows, 3), dtype=np.uint8)).resize((2 * height, height))
+        for rows in (4, 12, 24)
+    ]
+    return np.mean(layers, axis=0).astype(np.uint8)
+
+
+def save(path, picture, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(picture).save(path, **options)
+    return Path(path)
+
+
+def make_dataset(folder="data", train=3, val=1, test=2, height=48, first_seed=0):
+    splits = ["train"] * train + ["val"] * val + ["test"] * test
+    for seed, split in enumerate(splits, first_seed):
+        save(Path(folder, split, f"scene{seed}.png"), scene(seed, height))
+    return str(folder)
+
+
+def make_method(name, code=NEAREST, toml="", parent="."):
+    folder = Path(parent, name)
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "method.toml").write_text(f'name = "{name}"\n{textwrap.dedent(toml)}', encoding="utf-8")
+    (folder / "model.py").write_text(textwrap.dedent(code), encoding="utf-8")
+    return f"./{folder}"
+
+
+def summary(folder="out"):
+    return pd.read_csv(Path(folder, "summary.csv")).set_index("method")
+
+
+def scores(folder="out"):
+    return pd.read_csv(Path(folder, "scores.csv"))
+
+
+def start(*arguments, **options):
+    return subprocess.Popen([*COMMAND, *arguments], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)

@@ -1,0 +1,72 @@
+import time
+
+import pytest
+import torch
+from torch import nn
+from torch.nn import functional
+
+from sr360.worker.counting import counting
+from sr360.worker.profiling import median_seconds, peak_bytes
+from support import make_method, summary
+
+
+def counted(function, *inputs):
+    with torch.no_grad(), counting(nn.Identity()) as count:
+        function(*inputs)
+    return count
+
+
+def test_fused_attention_is_counted(device):
+    tokens = torch.rand(2, 3, 64, 8, device=device)
+    assert counted(functional.scaled_dot_product_attention, tokens, tokens, tokens).macs == 2 * 3 * 2 * 64 * 64 * 8
+
+
+def test_resampling_is_counted():
+    image = torch.rand(1, 4, 8, 8)
+    assert counted(functional.grid_sample, image, torch.zeros(1, 5, 5, 2), "bilinear", "zeros", False).macs == 400
+    assert counted(nn.Upsample(scale_factor=2, mode="bicubic"), image).macs == 16 * 4 * 256
+
+
+def test_an_operation_without_a_formula_is_named():
+    assert counted(torch.fft.rfft2, torch.rand(8, 8)).uncounted == {"_fft_r2c"}
+
+
+def test_timing_waits_for_the_device():
+    pending = []
+
+    def synchronise():
+        while pending:
+            time.sleep(pending.pop())
+
+    assert median_seconds([lambda: pending.append(0.05)], synchronise) >= 0.05
+
+
+def test_peak_memory_is_the_most_held_at_once(device):
+    def work():
+        first = torch.ones(2**20, device=device)
+        for _ in range(3):
+            first + 1
+
+    assert peak_bytes(work, device) == pytest.approx(8 * 2**20, rel=0.01)
+
+
+def test_profile_labels_macs_and_flops_and_marks_an_incomplete_count(harness):
+    code = """
+        import torch
+        from torch import nn
+
+        class Spectral(nn.Module):
+            def forward(self, image):
+                return torch.fft.irfft2(torch.fft.rfft2(image))
+
+        def build(scale):
+            return nn.Sequential(nn.Conv2d(3, 12, 3, padding=1, bias=False), nn.PixelShuffle(2), Spectral())
+    """
+    printed = harness("profile --scale 2 --size 32x32 --runtime local --out out --methods", make_method("net", code))
+    row = summary().loc["net"]
+    assert (row.params, round(row.gmacs * 1e9), round(row.gflops * 1e9)) == (324, 82944, 165888)
+    assert row.seconds > 0
+    assert row.peak_mb > 32 * 32 * 3 * 4 / 1e6
+    assert row[["ws_psnr", "ws_ssim", "vp_psnr", "vp_ssim"]].isna().all()
+    assert "≥" in printed
+    assert "could not be counted: _fft_c2r _fft_r2c" in printed

@@ -1,0 +1,144 @@
+import hashlib
+import os
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.numpy
+from filelock import FileLock
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sr360.worker.recipe import Recipe
+from sr360.worker.strips import Strips, pair_paths, write_columns
+from sr360.worker.weights import narrowed, read_record
+from support import TINY, make_dataset, make_method, save, scene, start, summary, wait_for
+
+TRAIN = "train --runtime local --dataset data --set training.strip_width=8 --methods"
+RUN = "run --runtime local --out out --methods"
+
+
+def weights_in(folder, method="tiny"):
+    return Path(folder, method, "weights", "lite-x4.safetensors")
+
+
+def test_training_learns_and_records_how(harness, store, device):
+    make_dataset()
+    method = make_method("tiny", TINY)
+    harness(TRAIN, method, "--steps", 200, "--seed", 7, "--out", "kept", "--device", device)
+    record = read_record(weights_in("kept"))
+    assert record["command"].startswith("harness train --runtime local --dataset data")
+    assert (record["seed"], record["steps"], record["format"]) == (7, 200, 1)
+    hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(Path("data/train").iterdir())]
+    assert [image["sha256"] for image in record["train"]] == hashes
+    assert safetensors.numpy.load_file(weights_in("kept"))["detail.0.weight"].dtype == np.float16
+
+    curves = pd.read_csv(next(store.root.rglob("curves.csv")))
+    assert curves["loss"][-20:].mean() < 0.8 * curves["loss"][:5].mean()
+    assert record["val_ws_psnr"] == curves["val_ws_psnr"].max()
+    # The host's kernels agree with the worker's validation.
+    for path in Path("data/val").iterdir():
+        save(Path("copy", path.name), scene(3))
+    state = safetensors.numpy.load_file(weights_in("kept"))
+    safetensors.numpy.save_file(state, "bare.safetensors")
+    assert "training data unknown" in harness(RUN, method, "--dataset", "copy", "--weights", "tiny=bare.safetensors")
+    assert summary().loc["tiny", "ws_psnr"] == pytest.approx(record["val_ws_psnr"], abs=0.01)
+
+
+def test_a_killed_run_resumes_to_the_same_weights(harness, store, monkeypatch):
+    make_dataset()
+    flags = [make_method("tiny", TINY), "--steps", "900", "--device", "cpu"]
+    with start(*TRAIN.split(), *flags) as training:
+        wait_for(lambda: any(store.root.rglob("last.pt")))
+        training.kill()
+    assert "resuming after step" in harness(TRAIN, *flags, "--out", "resumed")
+    assert "already trained" in harness(TRAIN, *flags)
+    monkeypatch.setenv("SR360_HOME", "elsewhere")
+    harness(TRAIN, *flags, "--out", "unbroken")
+    resumed, unbroken = (safetensors.numpy.load_file(weights_in(folder)) for folder in ("resumed", "unbroken"))
+    np.testing.assert_equal(resumed, unbroken)
+
+    with FileLock(next(Path("elsewhere/trained").rglob("last.pt")).parent.with_suffix(".lock")):
+        assert "Another process" in harness(TRAIN, *flags, status=1)
+
+
+def test_the_worker_ends_with_the_harness():
+    make_dataset()
+    code = "import os, pathlib, time\npathlib.Path('pid').write_text(str(os.getpid()))\ntime.sleep(300)"
+    with start(*TRAIN.split(), make_method("sleeper", code)) as training:
+        wait_for(lambda: Path("pid").exists() and Path("pid").read_text())
+        worker = int(Path("pid").read_text())
+        os.kill(worker, 0)
+        training.kill()
+    state = Path(f"/proc/{worker}/stat")
+    wait_for(lambda: not state.exists() or ") Z" in state.read_text(), seconds=20)
+
+
+def test_divergence_stops_with_advice(harness, store):
+    make_dataset()
+    code = (
+        TINY
+        + "\n    def build_loss(model):\n        return lambda model, small, _: (-model(small).abs()).sqrt().mean()"
+    )
+    printed = harness(TRAIN, make_method("tiny", code), "--steps", 50, status=1)
+    assert "diverged: the loss of step 1" in printed
+    assert not any(store.root.rglob("*.safetensors"))
+
+
+def test_weights_bring_their_settings_and_are_refused_where_they_do_not_belong(harness):
+    make_dataset()
+    harness(TRAIN, "oda_srn", "--steps", 2, "--set", "segments=3,channels=4", "--out", "kept")
+    flags = ["--weights", f"oda_srn={weights_in('kept', 'oda_srn')}", "--dataset"]
+    harness(RUN, "oda_srn", *flags, "data")
+    assert summary().loc["oda_srn", "label"] == "ODA-SRN [segments=3, channels=4]"
+    assert "which --set contradicts" in harness(RUN, "oda_srn", *flags, "data", "--set", "segments=4", status=2)
+    assert "holds oda_srn ×4, not oda_srn ×8" in harness(RUN, "oda_srn", *flags, "data", "--scale", 8, status=2)
+    save("seen/holiday.jpg", np.roll(scene(1, 96), 50, axis=1)[:, ::-1])
+    assert "holiday.jpg shows 'scene1', a training image of oda_srn" in harness(
+        RUN, "oda_srn", *flags, "seen", status=2
+    )
+
+
+def test_a_test_set_cannot_be_trained_on(harness):
+    save("data/a.png", scene(0))
+    assert "has no train images" in harness(TRAIN, "edsr", status=2)
+    assert "anything to train" in harness(TRAIN, "bicubic", status=2)
+
+
+@pytest.fixture(scope="module")
+def arrays(tmp_path_factory):
+    """Two sizes. Each input pixel holds its own row, column and image, and the reference is its plain enlargement."""
+    folder = tmp_path_factory.mktemp("arrays")
+    for index, height in enumerate((6, 6, 10)):
+        small = np.stack(np.broadcast_arrays(*np.ogrid[:height, : 2 * height], index), axis=2).astype(np.uint8)
+        for path, picture in zip(pair_paths(folder, str(index)), (small, small.repeat(4, 0).repeat(4, 1)), strict=True):
+            write_columns(path, picture)
+    return folder
+
+
+@given(seed=st.integers(0, 99), number=st.integers(0, 10**6), width=st.sampled_from([0, 1, 5, 32]))
+def test_strips_are_full_height_aligned_and_repeatable(arrays, seed, number, width):
+    small, reference = Strips(arrays, ["0", "1", "2"], 3, width, seed)[number]
+    height = small.shape[1]
+    assert small.shape == (3, height, width or 2 * height, 3)
+    assert (small[..., 0] == np.arange(height)[:, None]).all()
+    for strip in small.astype(int):
+        assert set(np.diff(strip[0, :, 1]) % (2 * height)) in ({1}, {2 * height - 1}, set())
+    np.testing.assert_array_equal(reference, small.repeat(4, 1).repeat(4, 2))
+    np.testing.assert_array_equal(small, Strips(arrays, ["0", "1", "2"], 3, width, seed)[number][0])
+
+
+def test_schedules_and_epochs():
+    halving = Recipe(
+        epochs=200, batch=1, strip_width=0, learning_rate=1e-4, schedule="steps", drops_at=(0.25, 0.5, 0.75)
+    )
+    assert halving.total_steps([512] * 2000) == 400_000
+    assert [halving.rate(epoch / 200) for epoch in (49, 50, 199)] == [1e-4, 5e-5, 1.25e-5]
+    assert Recipe(epochs=1, batch=4, strip_width=32).total_steps([512] * 10) == 40
+    assert [Recipe(learning_rate=1).rate(progress) for progress in (0, 0.5, 1)] == pytest.approx([1, 0.5, 0])
+
+
+def test_values_beyond_float16_are_kept_whole():
+    assert narrowed(np.float32([1, 70000])).tolist() == [1, 70000]
+    assert narrowed(np.array(70000)).shape == ()
