@@ -32,7 +32,7 @@ TINY = """
             )
 
         def forward(self, image):
-            return nn.functional.interpolate(image, scale_factor=self.scale) + 0.1 * self.detail(image)
+            return nn.functional.interpolate(image, scale_factor=self.scale) + self.detail(image)
 
     build = Tiny
 """

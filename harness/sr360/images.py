@@ -65,7 +65,7 @@ def read_image(path: Path) -> Picture:
             return np.repeat(grey.astype(np.uint8)[..., None], 3, axis=2)
         if image.mode in ("I", "F", "CMYK", "LAB"):
             raise InputError(f"{path} has {image.mode} pixels, which have no single 8-bit RGB form. Export it as RGB.")
-        if image.has_transparency_data and np.min(image.convert("RGBA").getchannel("A")) < 255:
+        if image.has_transparency_data and np.asarray(image.convert("RGBA").getchannel("A")).min() < 255:
             raise InputError(f"{path} has transparent pixels, whose colour is undefined. Flatten it first.")
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 

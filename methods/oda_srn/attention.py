@@ -54,7 +54,7 @@ class DistortionAttention(nn.Module):
         means = torch.stack([rows[:, :, top:bottom].mean(2) for top, bottom in spans])
         cues = _position_cues(height, self.segments, self.scale, features.device)[:, None].expand(-1, batch, -1)
         routing: Tensor = self.router(torch.cat([means, cues], dim=2).flatten(0, 1))
-        return routing.unflatten(0, (-1, batch))
+        return routing.view(len(means), batch, -1)
 
     def forward(self, features: Tensor) -> Tensor:
         batch, channels, height, width = features.shape

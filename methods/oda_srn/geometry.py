@@ -67,4 +67,4 @@ def landing(scale: int, moves: int, device: torch.device) -> Tensor:
     phase, outer, move, inner = np.ix_(range(scale), range(-1, 2), range(-moves, moves + 1), range(-1, 2))
     reach = math.ceil((2 + moves) / scale)
     table = np.eye((2 * reach + 1) * scale)[phase + outer + move + inner + reach * scale]
-    return torch.tensor(table, dtype=torch.float32, device=device).unflatten(-1, (-1, scale))
+    return torch.unflatten(torch.tensor(table, dtype=torch.float32, device=device), -1, (-1, scale))

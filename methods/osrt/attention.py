@@ -93,7 +93,7 @@ class AttentionBlock(SizeCached):
         self.norm2 = nn.LayerNorm(channels)
         self.mlp = Mlp(channels)
         self.offset_conv = condition_layers(3, channels).append(nn.Conv2d(channels, 2, 1))
-        self.register_load_state_dict_pre_hook(_drop_stored_tables)
+        self.register_load_state_dict_pre_hook(_drop_stored_tables)  # type: ignore[no-untyped-call]
 
     def _warp(self, height: int, width: int, rows: int) -> Samples:
         """Offsets repeat from window to window along a row, so one column of windows gives them all."""

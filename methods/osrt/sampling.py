@@ -17,7 +17,7 @@ class Samples(NamedTuple):
         # A weighted gather of whole tokens is several times faster than grid_sample on a CPU.
         table = tokens.flatten(1)
         mixed = functional.embedding_bag(self.pixels, table, per_sample_weights=self.weights.to(table), mode="sum")
-        return mixed.unflatten(1, tokens.shape[1:])
+        return mixed.view(-1, *tokens.shape[1:])
 
 
 def _neighbours(position: Tensor, offset: Tensor, length: int, zeros_outside: bool) -> tuple[Tensor, Tensor]:
@@ -46,4 +46,4 @@ def to_tokens(features: Tensor) -> Tensor:
 
 
 def to_features(tokens: Tensor, height: int) -> Tensor:
-    return tokens.unflatten(0, (height, -1)).permute(2, 0, 1, 3).contiguous().permute(0, 3, 1, 2)
+    return torch.unflatten(tokens, 0, (height, -1)).permute(2, 0, 1, 3).contiguous().permute(0, 3, 1, 2)

@@ -22,9 +22,9 @@ def _similarity(a: Tensor, b: Tensor) -> Tensor:
     """The SSIM map of float [..., H, W, C] images."""
     s, d = a + b - PEAK, a - b
     s, d, ss, dd = _blur(_blur(torch.stack([s, d, s * s, d * d]), -2), -3)
-    light, light_gap = (s + PEAK) ** 2 + TWICE_C1, d * d
+    light, light_gap = (s + PEAK).square() + TWICE_C1, d * d
     spread, spread_gap = ss - s * s + TWICE_C2, dd - d * d
-    return (light - light_gap) * (spread - spread_gap) / ((light + light_gap) * (spread + spread_gap))
+    return torch.div((light - light_gap) * (spread - spread_gap), (light + light_gap) * (spread + spread_gap))
 
 
 @lru_cache(maxsize=2)

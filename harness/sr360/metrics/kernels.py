@@ -80,7 +80,8 @@ def similarities(a: Rows, b: Rows, channels: int) -> NDArray[np.float64]:
                 spread, spread_gap = ss - s * s + float32(TWICE_C2), dd - d * d
                 total += (light - light_gap) * (spread - spread_gap) / ((light + light_gap) * (spread + spread_gap))
             sums[y - WINDOW + 1] += total
-    return sums / width
+    sums /= width
+    return sums
 
 
 @kernel

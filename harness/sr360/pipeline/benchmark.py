@@ -17,7 +17,7 @@ from sr360.report.results import Results
 
 def attachments(outcomes: list[Outcome]) -> dict[str, Path]:
     """The files of the store that belong in the results folder, by their place there."""
-    files = {}
+    files: dict[str, Path] = {}
     for outcome in outcomes:
         name, scale = outcome.variant.method.name, outcome.variant.scale
         if outcome.evaluation:

@@ -48,7 +48,7 @@ def _panel(axes: Axes, networks: pd.DataFrame, column: str) -> None:
 
 def plottable(rows: pd.DataFrame) -> pd.DataFrame:
     numbered = rows.assign(place=range(len(rows)))
-    return numbered[np.isfinite(numbered["ws_psnr"]) & numbered["seconds"].notna()]
+    return numbered[(numbered["ws_psnr"] < np.inf) & numbered["seconds"].notna()]
 
 
 def plot_costs(rows: pd.DataFrame, title: str, stem: Path) -> None:

@@ -79,6 +79,7 @@ def _row_notes(rows: pd.DataFrame, scores: pd.DataFrame) -> Iterator[str]:
     for (preset, origin), group in weighted.groupby(["preset", "weights"], sort=False):
         owners = "" if len(group) == len(weighted) else f" of {', '.join(group['label'])}"
         yield f"Weights{owners}: {preset} preset; {origin}."
+    row: Any
     for row in rows.itertuples():
         if row.status != "ok":
             yield f"{row.label} {row.status}. {row.reason}"
@@ -86,7 +87,7 @@ def _row_notes(rows: pd.DataFrame, scores: pd.DataFrame) -> Iterator[str]:
             yield f"≥ {row.label} also uses operations that could not be counted: {row.uncounted}."
         if row.timing == "wall":
             yield f"† {row.label}: wall time of its command per image, start-up and files included."
-        exact = scores[(scores["method"] == row.method) & np.isinf(scores[["ws_psnr", "vp_psnr"]]).any(axis=1)]
+        exact = scores[(scores["method"] == row.method) & (scores[["ws_psnr", "vp_psnr"]] == np.inf).any(axis=1)]
         if len(exact):
             yield f"∞ {row.label} equals the reference on {', '.join(exact['image'])}, so its mean PSNR is infinite."
 
@@ -106,7 +107,7 @@ def summary_tables(results: Results) -> list[Table]:
             headings=["Method", *(COLUMNS[name][0] for name in columns)],
             rows=[
                 [
-                    f"{row.label}" + (f" ({row.status})" if row.status != "ok" else ""),
+                    str(row.label) + (f" ({row.status})" if row.status != "ok" else ""),
                     *(_cell(row, name) for name in columns),
                 ]
                 for row in rows.itertuples()

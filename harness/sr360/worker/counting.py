@@ -72,7 +72,7 @@ class _Watcher(TorchDispatchMode):
     """Sits below torch's counter, where it sees each operation that the counter did not break up."""
 
     def __init__(self, counter: FlopCounterMode) -> None:
-        super().__init__()
+        super().__init__()  # type: ignore[no-untyped-call]
         self.counter = counter
         self.uncounted: list[str] = []
 

@@ -39,7 +39,8 @@ class Strips:
         """Inputs and references as NHWC. Strips may cross the ±180° seam, and half of them are mirrored."""
         random = np.random.default_rng([self.seed, number])
         alike = self.by_size[self.sizes[random.integers(len(self.names))]]
-        inputs, references = [], []
+        inputs: list[Picture] = []
+        references: list[Picture] = []
         for index in random.integers(len(alike), size=self.batch):
             small, reference = read_pair(self.folder, alike[index])
             start, direction = random.integers(len(small)), random.choice([1, -1])
