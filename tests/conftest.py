@@ -7,6 +7,8 @@ import torch
 from hypothesis import settings
 
 from sr360.cli import main
+from sr360.errors import InputError
+from sr360.runtimes.docker.engine import connect
 from sr360.store import Store
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
@@ -59,3 +61,15 @@ def harness(capsys):
         return printed
 
     return call
+
+
+@pytest.fixture(scope="session")
+def engine():
+    """A real Docker engine. Builds stay offline, so the tests need a base image and a wheelhouse."""
+    try:
+        client = connect()
+        if not (os.environ.get("SR360_BASE_IMAGE") and os.environ.get("SR360_WHEELHOUSE")):
+            raise InputError("needs SR360_BASE_IMAGE and SR360_WHEELHOUSE: see docs/containers.md")
+    except InputError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    return client

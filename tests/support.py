@@ -38,6 +38,20 @@ TINY = """
 """
 
 
+def returning(expression):
+    return f"""
+        import os, torch
+
+        class Net(torch.nn.Module):
+            def forward(self, image):
+                large = torch.nn.functional.interpolate(image, scale_factor=4)
+                return {expression}
+
+        def build(scale):
+            return Net()
+    """
+
+
 def scene(seed, height=48):
     """A 2:1 picture with detail at several sizes. Different seeds are different scenes."""
     random = np.random.default_rng(seed)

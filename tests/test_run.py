@@ -10,23 +10,9 @@ import pytest
 import sr360
 from sr360.images import read_image
 from sr360.report.results import Results
-from support import NEAREST, TINY, make_dataset, make_method, save, scene, scores, summary
+from support import NEAREST, TINY, make_dataset, make_method, returning, save, scene, scores, summary
 
 RUN = "run --runtime local --out out --dataset data --methods"
-
-
-def returning(expression):
-    return f"""
-        import os, torch
-
-        class Net(torch.nn.Module):
-            def forward(self, image):
-                large = torch.nn.functional.interpolate(image, scale_factor=4)
-                return {expression}
-
-        def build(scale):
-            return Net()
-    """
 
 
 def test_the_smallest_plugin_gets_every_file(harness):
@@ -50,7 +36,7 @@ def test_failures_get_a_row_with_their_reason_and_the_others_finish(harness):
     make_dataset()
     broken = {
         "raises": (returning("1 / 0"), "ZeroDivisionError"),
-        "dies": (returning("os.kill(os.getpid(), 9)"), "SIGKILL"),
+        "dies": (returning("os.kill(os.getpid(), 9)"), "signal 9"),
         "exits": (returning("os._exit(0)"), "ended early"),
         "small": (returning("image"), "'scene4' has shape (1, 3, 12, 24), not (1, 3, 48, 96)"),
         "nans": (returning("large / 0 * 0"), "'scene4' contains NaN"),

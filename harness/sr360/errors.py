@@ -12,7 +12,13 @@ class InputError(ValueError):
 class MethodError(RuntimeError):
     """One method could not do its job. The others go on, and the command exits with status 1."""
 
-    log: Path | None = None
+    def __init__(self, message: str, log: Path | None = None) -> None:
+        super().__init__(message)
+        self.log = log
+
+    @property
+    def with_log(self) -> str:
+        return f"{self} Log: {self.log}" if self.log else str(self)
 
 
 class UntrainedError(MethodError):

@@ -6,12 +6,21 @@ from typing import Annotated
 import typer
 
 from sr360 import __version__
-from sr360.cli import config, methods, profile, run, score, train
+from sr360.cli import check, config, doctor, methods, new, profile, run, score, train
 from sr360.console import say
 from sr360.errors import InputError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (run.run, train.train, score.score, profile.profile, methods.methods):
+for command in (
+    run.run,
+    train.train,
+    score.score,
+    profile.profile,
+    methods.methods,
+    new.new,
+    check.check,
+    doctor.doctor,
+):
     app.command()(command)
 
 

@@ -18,6 +18,8 @@ def read_defaults() -> dict[str, str]:
         protocol: str | None = None
         runtime: str | None = None
         device: str | None = None
+        timeout: float | None = None
+        memory_gb: float | None = None
 
     chosen = read_toml(Defaults, CONFIG).model_dump(exclude_none=True)
     return {key: ",".join(map(str, value)) if isinstance(value, list) else str(value) for key, value in chosen.items()}

@@ -24,6 +24,7 @@ class DeviceName(StrEnum):
 class RuntimeName(StrEnum):
     AUTO = "auto"
     LOCAL = "local"
+    DOCKER = "docker"
 
 
 Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas between them, or 'all'.")]
@@ -33,12 +34,18 @@ Preset = Annotated[
     str, typer.Option(metavar="NAME", help="The size: 'lite' ships with weights, 'paper' is as published.")
 ]
 Protocol = Annotated[str, typer.Option(metavar="NAME", help="How inputs are made and outputs are scored.")]
-Runtime = Annotated[RuntimeName, typer.Option(help="Where the methods run.")]
+Runtime = Annotated[RuntimeName, typer.Option(help="'auto' is Docker where an engine answers; the demo stays local.")]
 Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]
 Weights = Annotated[list[str] | None, typer.Option(metavar="METHOD=PATH", help="Weights in place of a method's own.")]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as segments=3 or training.batch=8. Repeatable."),
+]
+Timeout = Annotated[
+    float | None, typer.Option(min=1, metavar="SECONDS", help="How long one image or step may take. By default 1200.")
+]
+Memory = Annotated[
+    float | None, typer.Option(min=0.01, metavar="GIB", help="A container's limit. By default 90% of all.")
 ]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. By default a new folder in ./results.")]
 
@@ -83,27 +90,31 @@ def _typed(text: str) -> Any:
         return text
 
 
-def experiment_from(context: typer.Context, **overrides: Any) -> "Experiment":
+def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
     """Reads whichever of the shared flags the command has."""
     from sr360.metrics.protocols import find_protocol
     from sr360.pipeline.experiment import Experiment
     from sr360.plugins.discovery import choose_methods
     from sr360.plugins.method import variants
-    from sr360.runtimes.local import LocalRuntime
+    from sr360.runtimes.choose import choose_runtime
     from sr360.store import Store
 
-    flags = context.params
+    flags = context.params | implied
     methods = choose_methods(split_list(flags["methods"], "--methods"))
     settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
+    settings |= {"training.steps": flags["steps"]} if flags.get("steps") else {}
     weights = parse_pairs(flags.get("weights"), "--weights")
     for name in weights.keys() - {method.name for method in methods}:
         raise unknown_name("method in --weights", name, (method.name for method in methods))
+    chosen = variants(methods, flags["preset"], parse_scales(flags["scale"]), settings)
+    limits = {name: flags[name] for name in ("timeout", "memory_gb") if flags.get(name)}
+    store = Store.default()
     return Experiment(
-        variants=variants(methods, flags["preset"], parse_scales(flags["scale"]), settings | overrides),
+        variants=chosen,
         dataset=flags.get("dataset", "demo"),
         protocol=find_protocol(flags.get("protocol", "paper")),
-        runtime=LocalRuntime(flags["device"]),
-        store=Store.default(),
+        runtime=choose_runtime(flags["runtime"], flags["device"], limits, methods, flags.get("dataset"), store),
+        store=store,
         command=context.obj,
         weights=weights,
         limit=flags.get("limit"),

@@ -17,6 +17,8 @@ def profile(
     settings: options.Settings = None,
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
+    timeout: options.Timeout = None,
+    memory_gb: options.Memory = None,
     out: options.Out = None,
 ) -> None:
     """Measure parameters, MACs, FLOPs, time and memory. Needs no weights or data."""

@@ -17,6 +17,8 @@ def run(
     settings: options.Settings = None,
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
+    timeout: options.Timeout = None,
+    memory_gb: options.Memory = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N test images.")] = None,
     out: options.Out = None,
 ) -> None:

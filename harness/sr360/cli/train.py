@@ -18,6 +18,8 @@ def train(
     protocol: options.Protocol = "paper",
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
+    timeout: options.Timeout = None,
+    memory_gb: options.Memory = None,
     steps: Annotated[int | None, typer.Option(min=1, help="In place of the preset's budget.")] = None,
     seed: Annotated[
         int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")
@@ -34,8 +36,8 @@ def train(
     from sr360.worker.job import FINAL_WEIGHTS
     from sr360.worker.weights import read_record
 
-    experiment = options.experiment_from(context, **({"training.steps": steps} if steps else {}))
-    trainable = [variant for variant in experiment.variants if variant.method.trainable]
+    experiment = options.experiment_from(context)
+    trainable = [variant for variant in experiment.variants if variant.method.trainable and not variant.method.command]
     if not trainable:
         raise InputError("None of these methods has anything to train.")
     images = open_dataset(dataset, experiment.store)
@@ -47,7 +49,7 @@ def train(
                 raise MethodError(variant.unavailable)
             weights = training.train(experiment, variant, images, seed) / FINAL_WEIGHTS
         except MethodError as error:
-            say(f"{variant.title} was not trained. {error}" + (f" Log: {error.log}" if error.log else ""), "red")
+            say(f"{variant.title} was not trained. {error.with_log}", "red")
             complete = False
             continue
         if out:

@@ -20,16 +20,22 @@ def _owner(stem: str, references: dict[str, str]) -> str | None:
     return references.get(stem[: max(named, default=0)])
 
 
-def pair_by_name(output_folder: Path, reference_folder: Path) -> dict[str, tuple[Path, Path]]:
-    """Each reference's name with its output and its own file. Every file must have exactly one partner."""
-    outputs, references = find_images(output_folder), find_images(reference_folder)
-    if not references:
-        raise InputError(f"{reference_folder} holds no images.")
+def claims_by_name(outputs: dict[str, Path], references: list[str]) -> dict[str | None, list[Path]]:
+    """The outputs that belong to each reference's name. Those that belong to none are under None."""
     names = {REFERENCE_SUFFIX.sub("", name.casefold()): name for name in references}
     names |= {name.casefold(): name for name in references}
     claims: dict[str | None, list[Path]] = defaultdict(list)
     for stem, path in outputs.items():
         claims[_owner(stem, names)].append(path)
+    return claims
+
+
+def pair_by_name(output_folder: Path, reference_folder: Path) -> dict[str, tuple[Path, Path]]:
+    """Each reference's name with its output and its own file. Every file must have exactly one partner."""
+    outputs, references = find_images(output_folder), find_images(reference_folder)
+    if not references:
+        raise InputError(f"{reference_folder} holds no images.")
+    claims = claims_by_name(outputs, list(references))
     problems = [f"{path} has no reference." for path in claims[None]]
     for name, path in references.items():
         if not claims[name]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from sr360.console import say
 from sr360.data.dataset import open_dataset
 from sr360.data.degrade import make_inputs
+from sr360.errors import InputError
 from sr360.pipeline.evaluation import evaluate
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
@@ -32,6 +33,9 @@ def run_benchmark(experiment: Experiment) -> tuple[Results, dict[str, Path]]:
     test = dataset.images("test")[: experiment.limit]
     chosen = choose_weights(experiment, dataset)
     refuse_leaks(chosen, test)
+    for folder in {variant.method.folder for variant in experiment.variants}:
+        if any(image.path.resolve().is_relative_to(folder) for image in test):
+            raise InputError(f"The test images lie inside {folder}, all of which that method is given. Move them out.")
     say(f"Running on {len(test)} test images of {dataset.name}: {experiment.venue}.")
 
     outcomes = [Outcome(variant, weights) for variant, weights in chosen]

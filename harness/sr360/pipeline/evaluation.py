@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from sr360.console import progress_bar
+from sr360.errors import MethodError
 from sr360.files import digest, read_json, write_json
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.weights import Weights
@@ -25,6 +26,17 @@ class Evaluation:
 def _spread(names: list[str]) -> list[str]:
     """The first, the middle and the last."""
     return list(dict.fromkeys(names[(len(names) - 1) * part // (TIMED_IMAGES - 1)] for part in range(TIMED_IMAGES)))
+
+
+def _take(folder: Path, name: str, place: Path) -> None:
+    """A link that a container made would be followed on the host, where it could lead to the reference."""
+    path = folder / f"{name}.png"
+    if not path.is_file():
+        raise MethodError(f"It wrote no output for '{name}'.")
+    path.replace(place)
+    if place.is_symlink():
+        place.unlink()
+        raise MethodError(f"The output for '{name}' is not a plain file.")
 
 
 def evaluate(
@@ -62,7 +74,7 @@ def evaluate(
                 if event["kind"] == "profile":
                     write_json(cost, event["cost"])
                 elif event["kind"] == "image":
-                    (made / f"{event['name']}.png").replace(outputs[event["name"]])
+                    _take(made, event["name"], outputs[event["name"]])
                 else:
                     return
                 advance(done := done + 1)

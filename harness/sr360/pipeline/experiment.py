@@ -44,6 +44,6 @@ class Experiment:
         try:
             self.runtime.run(variant.method, job, log, listen)
         except MethodError as error:
-            error.log = log
+            error.log = error.log or (log if log.exists() else None)
             raise
         log.unlink(missing_ok=True)

@@ -45,6 +45,10 @@ class Weights:
 def _named(variant: Variant, source: str) -> tuple[Variant, Weights]:
     """The file's own settings hold, since some, such as the number of segments, change no tensor's shape."""
     path = Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(f"--weights names {path}, which is not a file.")
+    if variant.method.command:  # it reads the file itself, whatever the format
+        return variant, Weights(path.resolve(), path.name, file_sha256(path), {})
     weights = Weights.read(path, path.name)
     name, record = variant.method.name, weights.record
     if (record.get("method", name), record.get("scale", variant.scale)) != (name, variant.scale):

@@ -1,6 +1,8 @@
 """Hashes the code that a result depends on, and no other."""
 
 import ast
+import os
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -8,16 +10,22 @@ from pathlib import Path
 from sr360.files import digest, file_sha256
 from sr360.plugins.folders import PACKAGE
 
+# Weights are hashed when they are used, so that new ones rebuild no image.
+SHIPPED_WEIGHTS = re.compile(r"weights/[^/]+-x\d+\.safetensors")
+# Mark virtual environments and results folders.
+NOT_CODE = {"pyvenv.cfg", ".sr360-files.json"}
+
 
 def plugin_files(folder: Path) -> list[Path]:
-    """All but hidden files, Python's caches and the weights, which are hashed when they are used."""
+    """All that is the plugin: not its weights, hidden files, caches, environments or results."""
     kept = []
-    for path in sorted(folder.rglob("*")):
-        parts = path.relative_to(folder).parts
-        shipped = parts[0] == "weights" and path.suffix == ".safetensors"
-        if path.is_file() and not shipped and not any(part.startswith(".") or part == "__pycache__" for part in parts):
-            kept.append(path)
-    return kept
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        is_code = not NOT_CODE.intersection(files)
+        folders[:] = [name for name in folders if is_code and not name.startswith(".") and name != "__pycache__"]
+        kept += [Path(parent, name) for name in files if is_code and not name.startswith(".")]
+    return sorted(
+        path for path in kept if path.is_file() and not SHIPPED_WEIGHTS.fullmatch(path.relative_to(folder).as_posix())
+    )
 
 
 @cache
@@ -40,13 +48,20 @@ def _package_files(modules: frozenset[str]) -> Iterator[Path]:
             yield path
 
 
-def code_digest(*modules: str, plugin: Path | None = None) -> str:
-    """Of the named sr360 modules, a plugin folder, and the sr360 modules that those import, however indirectly."""
-    own = {path: path.relative_to(plugin) for path in plugin_files(plugin)} if plugin else {}
-    waiting, seen = [*own, *_package_files(frozenset(modules))], set()
+def shared_files(*modules: str, plugin: Path | None = None) -> list[Path]:
+    """The named sr360 modules, and those that they or a plugin import, however indirectly."""
+    waiting = [*_package_files(frozenset(modules))]
+    for path in plugin_files(plugin) if plugin else []:
+        waiting += _package_files(_imports(path.read_bytes())) if path.suffix == ".py" else ()
+    seen: set[Path] = set()
     while waiting:
         if (path := waiting.pop()) not in seen:
             seen.add(path)
-            if path.suffix == ".py":
-                waiting += _package_files(_imports(path.read_bytes()))
-    return digest(sorted(((own.get(path) or path.relative_to(PACKAGE)).as_posix(), file_sha256(path)) for path in seen))
+            waiting += _package_files(_imports(path.read_bytes()))
+    return sorted(seen)
+
+
+def code_digest(*modules: str, plugin: Path | None = None) -> str:
+    files = [(path, PACKAGE) for path in shared_files(*modules, plugin=plugin)]
+    files += [(path, plugin) for path in plugin_files(plugin)] if plugin else []
+    return digest([(path.relative_to(root).as_posix(), file_sha256(path)) for path, root in files])

@@ -14,7 +14,10 @@ MANIFEST = "method.toml"
 def read_method(folder: Path, typed_path: str | None = None) -> Method:
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a method: it has no {MANIFEST}.")
-    return read_toml(Method, folder / MANIFEST, folder=folder.resolve(), typed_path=typed_path)
+    method = read_toml(Method, folder / MANIFEST, folder=folder.resolve(), typed_path=typed_path)
+    if not method.command and not (folder / "model.py").is_file():
+        raise InputError(f"{folder} needs a model.py, or a Dockerfile and a `command` in its {MANIFEST}.")
+    return method
 
 
 def _installed_folders() -> list[Path]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, JsonValue
+from pydantic import Field, JsonValue, PositiveFloat
 
 from sr360.errors import InputError, unknown_name
 from sr360.plugins.folders import Strict, validated
@@ -23,6 +23,12 @@ class Preset(Strict):
     training: Recipe = Recipe()
 
 
+class Limits(Strict):
+    timeout: PositiveFloat = 1200  # seconds for one image or training step
+    memory_gb: PositiveFloat | None = None
+    shared_memory_gb: PositiveFloat = 2
+
+
 class Method(Strict):
     folder: Path
     typed_path: str | None = None  # set when the user named it by its folder
@@ -34,6 +40,8 @@ class Method(Strict):
     scales: list[int] | None = None
     trainable: bool = True
     cost_depends_on_content: bool = False
+    command: Annotated[list[str], Field(min_length=1)] | None = None  # with a Dockerfile, in place of model.py
+    limits: Limits = Limits()
     settings: dict[str, JsonValue] = {}
     presets: dict[Name, Preset] = {}
 
@@ -41,6 +49,10 @@ class Method(Strict):
     def argument(self) -> str:
         """What to pass to `--methods`."""
         return self.typed_path or self.name
+
+    @property
+    def requirements(self) -> Path | None:
+        return path if (path := self.folder / "requirements.txt").is_file() else None
 
     def variant(self, preset_name: str, scale: int, overrides: dict[str, Any]) -> "Variant":
         """Takes those `overrides` that the preset knows. A method that declares no presets is the same under all."""

@@ -1,7 +1,8 @@
 """What the pipeline asks of a runtime, and how all runtimes read a worker's output."""
 
 import json
-from collections.abc import Callable, Iterable
+import signal
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Protocol
 
@@ -29,20 +30,42 @@ class Runtime(Protocol):
         """Passes the worker's events to `listen`. Raises MethodError unless the job is finished."""
 
 
-def relay(lines: Iterable[bytes], log: Path, listen: Listener) -> bool:
+def relay(lines: Iterable[bytes], log: Path, listen: Listener, renew: Callable[[], None]) -> bool:
     """Logs a worker's output and passes on its events. Says whether it finished, and raises the error it reports."""
     finished, failure = False, None
-    log.parent.mkdir(parents=True, exist_ok=True)
-    with log.open("wb", buffering=0) as file:
+
+    def without_events() -> Iterator[bytes]:
+        nonlocal finished, failure
         for line in lines:
             if not line.startswith(EVENT_PREFIX.encode()):
-                file.write(line if line.strip() else b"")
+                yield line
                 continue
             event = json.loads(line[len(EVENT_PREFIX) :])
             finished |= event["kind"] == "finished"
             if event["kind"] == "error":
                 failure = (UntrainedError if event["untrained"] else MethodError)(event["message"])
+            renew()
             listen(event)
+
+    copy_to_log(without_events(), log)
     if failure:
         raise failure
     return finished
+
+
+def copy_to_log(lines: Iterable[bytes], log: Path) -> str:
+    """Returns the last line that is not blank."""
+    last = b""
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("wb", buffering=0) as file:
+        for last in filter(bytes.strip, lines):
+            file.write(last)
+    return last.decode(errors="replace").strip()[-300:]
+
+
+def ending(status: int) -> str:
+    """Why a worker did not finish. A negative status is a signal."""
+    if -status not in signal.valid_signals():
+        return f"The worker ended early, with status {status}."
+    hint = " The system may have run out of memory." if status == -9 else ""
+    return f"The worker was stopped by signal {-status} ({signal.strsignal(-status)}).{hint}"

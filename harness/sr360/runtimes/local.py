@@ -1,16 +1,17 @@
 """Runs each job in a process of its own, so that a crash or a leak stays with its method."""
 
 import os
-import signal
 import subprocess
 import sys
 import tempfile
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from sr360.errors import InputError, MethodError
 from sr360.plugins.method import Method
-from sr360.runtimes.base import WORKER_ENVIRONMENT, Listener, relay
+from sr360.runtimes.base import WORKER_ENVIRONMENT, Listener, ending, relay
+from sr360.runtimes.deadline import deadline
 from sr360.runtimes.hardware import cpu_hardware
 from sr360.worker.job import Job
 
@@ -26,18 +27,11 @@ def _local_device(wanted: str) -> str:
     return "cuda" if torch.cuda.is_available() else "cpu"
 
 
-def _ending(status: int) -> str:
-    if status >= 0:
-        return f"The worker ended early, with status {status}."
-    hint = " The system may have run out of memory." if status == -signal.SIGKILL else ""
-    return f"The worker was stopped by {signal.Signals(-status).name}.{hint}"
-
-
 class LocalRuntime:
     name = "local"
 
-    def __init__(self, device: str) -> None:
-        self.device = _local_device(device)
+    def __init__(self, device: str, limits: dict[str, Any]) -> None:
+        self.device, self.limits = _local_device(device), limits
 
     def hardware(self) -> dict[str, str]:
         if self.device == "cpu":
@@ -47,15 +41,18 @@ class LocalRuntime:
         return cpu_hardware() | {"gpu": torch.cuda.get_device_name()}
 
     def software(self, method: Method) -> dict[str, str]:
+        if method.command:
+            raise MethodError("It brings its own Dockerfile, so it needs --runtime docker.")
         return {"torch": version("torch")}
 
     def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
+        self.software(method)
         with tempfile.TemporaryDirectory() as folder:
             description = Path(folder, "job.json")
             description.write_text(job.to_json(), encoding="utf-8")
             # -P keeps the user's working folder off the import path.
             with subprocess.Popen(
-                [sys.executable, "-P", "-m", "sr360.worker", description],
+                [sys.executable, "-P", "-m", "sr360.worker", description, "--follow-stdin"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -63,9 +60,8 @@ class LocalRuntime:
             ) as worker:
                 assert worker.stdout is not None
                 try:
-                    finished = relay(worker.stdout, log, listen)
-                    status = worker.wait()
+                    with deadline(self.limits.get("timeout", method.limits.timeout), worker.kill) as renew:
+                        if not relay(worker.stdout, log, listen, renew):
+                            raise MethodError(ending(worker.wait()))
                 finally:
                     worker.kill()
-        if not finished:
-            raise MethodError(_ending(status))

@@ -1,4 +1,4 @@
-"""`python -m sr360.worker JOB.json` does one job. It ends at once if its standard input closes."""
+"""`python -m sr360.worker JOB.json` does one job. With --follow-stdin it ends once its standard input closes."""
 
 import os
 import sys
@@ -40,7 +40,8 @@ def work(job: Job) -> None:
 
 
 def main() -> int:
-    threading.Thread(target=follow_parent, daemon=True).start()
+    if "--follow-stdin" in sys.argv:
+        threading.Thread(target=follow_parent, daemon=True).start()
     try:
         work(Job.from_json(Path(sys.argv[1]).read_text(encoding="utf-8")))
     except Exception as error:

@@ -17,7 +17,7 @@ def as_input(picture: Picture, device: str) -> Tensor:
 
 @torch.no_grad()
 def enlarge(model: nn.Module, image: Tensor, scale: int, name: str) -> Tensor:
-    """0–1 NCHW to 8-bit NCHW."""
+    """The network's own values, once their shape and finiteness are checked."""
     output = model(image)
     batch, channels, height, width = image.shape
     expected = (batch, channels, height * scale, width * scale)
@@ -27,21 +27,22 @@ def enlarge(model: nn.Module, image: Tensor, scale: int, name: str) -> Tensor:
         raise MethodError(f"The output for '{name}' has shape {tuple(output.shape)}, not {expected}.")
     if not torch.stack(output.aminmax()).isfinite().all():
         raise MethodError(f"The output for '{name}' contains NaN or infinity.")
-    return to_levels(output)
+    return output
 
 
 def upscale_files(model: nn.Module, job: Job) -> None:
-    def save(name: str, picture: Picture) -> None:
+    def save(name: str, picture: Picture, largest: float) -> None:
         write_png(job.outputs / f"{name}.png", picture)
-        emit("image", name=name)
+        emit("image", name=name, largest=largest)
 
     # One picture is encoded while the next is computed.
     with ThreadPoolExecutor(1) as encoder:
         saving: Future[None] | None = None
         for name in job.upscale:
-            levels = enlarge(model, as_input(read_image(job.inputs / f"{name}.png"), job.device), job.scale, name)
+            output = enlarge(model, as_input(read_image(job.inputs / f"{name}.png"), job.device), job.scale, name)
+            picture = to_levels(output)[0].permute(1, 2, 0).contiguous().cpu().numpy()
             if saving:
                 saving.result()
-            saving = encoder.submit(save, name, levels[0].permute(1, 2, 0).contiguous().cpu().numpy())
+            saving = encoder.submit(save, name, picture, float(output.amax()))
         if saving:
             saving.result()

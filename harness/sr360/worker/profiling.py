@@ -13,10 +13,12 @@ from torch import Tensor, nn
 from sr360.images import read_image
 from sr360.worker.counting import counting
 from sr360.worker.inference import as_input, enlarge
-from sr360.worker.job import Job
+from sr360.worker.job import Job, emit
 
 FEWEST_PASSES = 3
 SHORTEST_TIMING_SECONDS = 0.5
+# Only after a pass this slow is the runtime told that the job lives, since telling wakes the host.
+SLOW_PASS_SECONDS = 0.2
 
 
 def median_seconds(passes: Sequence[Callable[[], object]], synchronise: Callable[[], None]) -> float:
@@ -29,6 +31,8 @@ def median_seconds(passes: Sequence[Callable[[], object]], synchronise: Callable
             run()
             synchronise()
             seconds.append(time.perf_counter() - start)
+            if seconds[-1] > SLOW_PASS_SECONDS:
+                emit("alive")
     return statistics.median(seconds)
 
 
@@ -60,8 +64,10 @@ def profile(model: nn.Module, job: Job) -> dict[str, Any]:
     counted = list(images.values()) if job.count_every_input else [image]
     with counting(model) as count:
         for image in counted:
+            emit("alive")
             model(image)
 
+    emit("alive")
     passes = [partial(model, image) for image in images.values()]
     return {
         "params": sum(weight.numel() for weight in model.parameters()),

@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from sr360.cli import options
+from sr360.cli.findings import show_findings
+from sr360.console import printable, terminal
+
+
+def check(
+    context: typer.Context,
+    methods: Annotated[str, typer.Argument(metavar="NAME", help="A method's name or folder.")],
+    scale: options.Scale = "4",
+    preset: options.Preset = "lite",
+    weights: options.Weights = None,
+    settings: options.Settings = None,
+    runtime: options.Runtime = options.RuntimeName.AUTO,
+    device: options.Device = options.DeviceName.AUTO,
+) -> None:
+    """Test a method's shape, range, NaNs, determinism and weights."""
+    from sr360.pipeline import checking
+
+    experiment, passed = options.experiment_from(context, dataset="demo"), True
+    for variant, findings in checking.check(experiment):
+        terminal().print(printable(f"{variant.title} ({experiment.venue})"), style="bold")
+        passed &= show_findings(findings)
+    raise typer.Exit(0 if passed else 1)

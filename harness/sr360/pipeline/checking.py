@@ -1,0 +1,125 @@
+"""`harness check`: tries a method on a few small pictures, and says what to fix."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from sr360.data.dataset import Dataset
+from sr360.data.degrade import shrink
+from sr360.errors import MethodError, UntrainedError
+from sr360.images import Picture, read_image, write_png
+from sr360.pipeline.experiment import Experiment
+from sr360.pipeline.weights import Weights, choose_weights, training_command
+from sr360.plugins.method import Variant
+from sr360.worker.job import Event
+
+# Input heights: the usual multiple of eight, and one that windows and poolings do not divide.
+HEIGHTS = {"even": 16, "odd": 25}
+# Mean levels by which an enlargement of the smooth probe may differ from it.
+LARGEST_DIFFERENCE = 25
+# Untrained networks stray far from 0–1, but not as far as 0–255.
+LARGEST_VALUE = 16
+
+
+@dataclass(frozen=True)
+class Finding:
+    subject: str
+    verdict: str  # ok, failed or note
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Trial:
+    outputs: dict[str, Picture]
+    largest_value: float
+
+
+def probe(height: int) -> Picture:
+    """Smooth, and unlike itself when mirrored, turned over or read as BGR."""
+    corners = np.array([[[250, 120, 10], [130, 20, 30]], [[170, 250, 90], [40, 130, 20]]], np.uint8)
+    return np.asarray(Image.fromarray(corners).resize((2 * height, height), Image.Resampling.BILINEAR))
+
+
+def _try(
+    experiment: Experiment, variant: Variant, weights: Weights | None, heights: dict[str, int], untrained: bool
+) -> Trial:
+    largest = [0.0]
+
+    def listen(event: Event) -> None:
+        largest.append(event.get("largest", 0))
+
+    with experiment.store.scratch() as inputs, experiment.store.scratch() as outputs:
+        for name, height in heights.items():
+            write_png(inputs / f"{name}.png", shrink(probe(height * variant.scale), variant.scale))
+        path: Path | None = weights.path if weights else None
+        work = {"inputs": inputs, "outputs": outputs, "upscale": list(heights), "allow_untrained": untrained}
+        experiment.run_job(variant, listen, weights=path, **work)
+        return Trial({name: read_image(outputs / f"{name}.png") for name in heights}, max(largest))
+
+
+def _range_problem(trial: Trial, trained: bool) -> str | None:
+    if trial.largest_value > LARGEST_VALUE:
+        return f"Outputs reach {trial.largest_value:.0f}. Return values in 0–1, not 0–255."
+    output = trial.outputs["even"].astype(float)
+    expected = probe(len(output))
+    if not trained or np.abs(output - expected).mean() <= LARGEST_DIFFERENCE:
+        return None
+    mistakes = {
+        "Red and blue are swapped. Take and return RGB, not BGR.": expected[..., ::-1],
+        "Outputs look like −1 to 1. Return values in 0–1.": (2.0 * expected - 255).clip(0, 255),
+        "The picture is upside down.": expected[::-1],
+        "The picture is mirrored.": expected[:, ::-1],
+    }
+    advice = (text for text, wrong in mistakes.items() if np.abs(output - wrong).mean() <= LARGEST_DIFFERENCE)
+    return next(
+        advice, "The output does not look like its input. Inputs and outputs are RGB in 0–1; check the weights too."
+    )
+
+
+def _finding(subject: str, problem: str | None) -> Finding:
+    return Finding(subject, "failed", problem) if problem else Finding(subject, "ok")
+
+
+def _findings(experiment: Experiment, variant: Variant, weights: Weights | None, advice: str) -> Iterator[Finding]:
+    twice = {"even": HEIGHTS["even"], "again": HEIGHTS["even"]}
+    untrained = not variant.method.trainable
+    try:
+        first = _try(experiment, variant, weights, twice, untrained)
+        trained = True
+    except UntrainedError:
+        first, trained = _try(experiment, variant, weights, twice, untrained := True), False
+    if trained:
+        yield Finding("weights", "ok", weights.describe(experiment.protocol.degradation) if weights else "needs none")
+    else:
+        yield Finding("weights", "note", advice)
+    yield Finding("shape and NaNs", "ok")
+    yield _finding("range", _range_problem(first, trained))
+
+    second = _try(experiment, variant, weights, HEIGHTS, untrained)
+    yield Finding("other sizes", "ok")
+    steady = all(
+        np.array_equal(first.outputs["even"], other) for other in (first.outputs["again"], second.outputs["even"])
+    )
+    advice = "One input gave two outputs. Remove randomness, and state kept between calls, from evaluation mode."
+    yield _finding("determinism", None if steady else advice)
+
+
+def check(experiment: Experiment) -> Iterator[tuple[Variant, list[Finding]]]:
+    no_data = Dataset("demo", {})
+    for variant, weights in choose_weights(experiment, no_data):
+        findings: list[Finding] = []
+        try:
+            if variant.unavailable:
+                raise MethodError(variant.unavailable)
+            advice = f"None yet. Train them with: {training_command(experiment, variant, no_data)}"
+            for finding in _findings(experiment, variant, weights, advice):
+                findings.append(finding)
+        except MethodError as error:
+            odd_size = f"On a {2 * HEIGHTS['odd']}×{HEIGHTS['odd']} input (pad it, then crop the output): "
+            findings.append(
+                Finding("other sizes" if findings else "running", "failed", odd_size * bool(findings) + error.with_log)
+            )
+        yield variant, findings

@@ -1,0 +1,32 @@
+"""Which runtime a command gets."""
+
+from typing import Any
+
+from sr360.errors import InputError
+from sr360.plugins.method import Method
+from sr360.runtimes.base import Runtime
+from sr360.runtimes.local import LocalRuntime
+from sr360.store import Store
+
+# Files reach a container as bind mounts, so its engine must be on this machine.
+LOCAL_ENGINES = ("http+docker://localhost", "http+docker://localnpipe")
+
+
+def choose_runtime(
+    wanted: str, device: str, limits: dict[str, Any], methods: list[Method], dataset: str | None, store: Store
+) -> Runtime:
+    """`auto` is Docker where an engine answers. The demo stays local, unless a method needs an image of its own."""
+    own_images = any(method.command or method.requirements for method in methods)
+    if wanted == "docker" or (wanted == "auto" and (dataset != "demo" or own_images)):
+        from sr360.runtimes.docker.engine import connect
+        from sr360.runtimes.docker.runtime import DockerRuntime
+
+        try:
+            client = connect()
+        except InputError:
+            if wanted == "docker":
+                raise
+        else:
+            if wanted == "docker" or client.api.base_url in LOCAL_ENGINES:
+                return DockerRuntime(client, device, limits, store)
+    return LocalRuntime(device, limits)

@@ -1,0 +1,1 @@
+"""Runs each method in a container made from an image of its own."""
