@@ -1,11 +1,14 @@
 import os
 import shlex
+import threading
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+from requests.adapters import HTTPAdapter
 
+from hosts import Hosts, sending_to
 from sr360.cli import main
 from sr360.errors import InputError
 from sr360.runtimes.docker.engine import connect
@@ -73,3 +76,13 @@ def engine():
     except InputError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
     return client
+
+
+@pytest.fixture
+def hosts(monkeypatch):
+    with Hosts() as server:
+        monkeypatch.setattr(HTTPAdapter, "send", sending_to(server.server_port))
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.closing.set()
+        server.shutdown()

@@ -1,5 +1,6 @@
 """Small panoramas and plugins, and a way to call the command."""
 
+import io
 import subprocess
 import sys
 import textwrap
@@ -100,3 +101,9 @@ def wait_for(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.02)
+
+
+def jpeg(picture, quality=90):
+    buffer = io.BytesIO()
+    Image.fromarray(picture).save(buffer, "JPEG", quality=quality)
+    return buffer.getvalue()

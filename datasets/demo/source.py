@@ -57,7 +57,7 @@ def render(names: list[str], random: np.random.Generator) -> Picture:
     return np.asarray(Image.fromarray(picture).reduce(OVERSAMPLING))
 
 
-def prepare(folder: Path) -> None:
+def generate(folder: Path) -> None:
     scenes = [(split, names[i:] + names[:i]) for split, names in PHOTOGRAPHS.items() for i in range(len(names))]
 
     def save(number: int) -> None:

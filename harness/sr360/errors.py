@@ -9,6 +9,10 @@ class InputError(ValueError):
     """A wrong call or a bad file. The command exits with status 2."""
 
 
+class FetchError(OSError):
+    """A download or an archive failed. The command exits with status 1."""
+
+
 class MethodError(RuntimeError):
     """One method could not do its job. The others go on, and the command exits with status 1."""
 

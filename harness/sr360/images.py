@@ -61,7 +61,7 @@ def read_image(path: Path) -> Picture:
     with opened(path) as image:
         ImageOps.exif_transpose(image, in_place=True)
         if image.mode.startswith("I;16") or (image.mode == "I" and image.format == "PPM"):
-            grey = (np.asarray(image, dtype=np.uint32) + 128) // 257
+            grey = np.asarray(image) >> 8  # as Pillow reads 16-bit colour
             return np.repeat(grey.astype(np.uint8)[..., None], 3, axis=2)
         if image.mode in ("I", "F", "CMYK", "LAB"):
             raise InputError(f"{path} has {image.mode} pixels, which have no single 8-bit RGB form. Export it as RGB.")

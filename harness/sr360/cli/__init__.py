@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sr360 import __version__
-from sr360.cli import check, config, doctor, methods, new, profile, run, score, train
+from sr360.cli import check, config, data, doctor, methods, new, profile, run, score, train
 from sr360.console import say
 from sr360.errors import InputError
 
@@ -22,6 +22,7 @@ for command in (
     doctor.doctor,
 ):
     app.command()(command)
+app.add_typer(data.app, name="data")
 
 
 def _show_version(wanted: bool) -> None:
@@ -36,7 +37,8 @@ def _start(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     """A reproducible benchmark for super-resolution of 360° images."""
-    context.default_map = {context.invoked_subcommand or "": config.read_defaults()}
+    defaults = config.read_defaults()
+    context.default_map = {context.invoked_subcommand or "": defaults, "data": {"prepare": defaults}}
 
 
 def main(arguments: list[str] | None = None) -> None:

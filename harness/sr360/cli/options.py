@@ -37,6 +37,10 @@ Protocol = Annotated[str, typer.Option(metavar="NAME", help="How inputs are made
 Runtime = Annotated[RuntimeName, typer.Option(help="'auto' is Docker where an engine answers; the demo stays local.")]
 Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]
 Weights = Annotated[list[str] | None, typer.Option(metavar="METHOD=PATH", help="Weights in place of a method's own.")]
+Sources = Annotated[
+    list[str] | None,
+    typer.Option("--source", metavar="NAME=PATH", help="Your own copy of an archive, or its folder. Remembered."),
+]
 Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="A setting, such as segments=3 or training.batch=8. Repeatable."),
@@ -117,5 +121,6 @@ def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
         store=store,
         command=context.obj,
         weights=weights,
+        sources=parse_pairs(flags.get("source"), "--source"),
         limit=flags.get("limit"),
     )

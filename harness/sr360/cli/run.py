@@ -11,6 +11,7 @@ def run(
     methods: options.Methods = "all",
     scale: options.Scale = "4",
     dataset: options.Dataset = "demo",
+    source: options.Sources = None,
     preset: options.Preset = "lite",
     protocol: options.Protocol = "paper",
     weights: options.Weights = None,

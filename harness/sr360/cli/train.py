@@ -14,6 +14,7 @@ def train(
     methods: options.Methods = "all",
     scale: options.Scale = "4",
     dataset: options.Dataset = "demo",
+    source: options.Sources = None,
     preset: options.Preset = "lite",
     protocol: options.Protocol = "paper",
     runtime: options.Runtime = options.RuntimeName.AUTO,
@@ -30,7 +31,6 @@ def train(
     ] = None,
 ) -> None:
     """Train methods. The same command resumes an interrupted run."""
-    from sr360.data.dataset import open_dataset
     from sr360.files import replacing
     from sr360.pipeline import training
     from sr360.worker.job import FINAL_WEIGHTS
@@ -40,7 +40,7 @@ def train(
     trainable = [variant for variant in experiment.variants if variant.method.trainable and not variant.method.command]
     if not trainable:
         raise InputError("None of these methods has anything to train.")
-    images = open_dataset(dataset, experiment.store)
+    images = experiment.open_dataset()
     say(f"Training on {len(images.images('train'))} images of {images.name}: {experiment.venue}.")
     complete = True
     for variant in trainable:

@@ -9,7 +9,8 @@ from PIL import Image
 
 from sr360.console import map_with_progress
 from sr360.data.panorama import Panorama
-from sr360.files import digest
+from sr360.errors import InputError
+from sr360.files import digest, file_sha256
 from sr360.images import Picture, read_image, write_png
 from sr360.metrics.protocols import Protocol
 from sr360.plugins.code import code_digest
@@ -28,12 +29,44 @@ def shrink(picture: Picture, scale: int) -> Picture:
     return np.asarray(Image.fromarray(picture).resize((width // scale, height // scale), Image.Resampling.BICUBIC))
 
 
+def _ready_made(panorama: Panorama, scale: int) -> Picture:
+    small = read_image(panorama.inputs[scale])
+    height, width, _ = small.shape
+    if not (width * scale, height * scale) == panorama.size == panorama.trimmed_size(scale):
+        raise InputError(
+            f"{panorama.inputs[scale]} is {width}×{height}, which is not {panorama.path} shrunk by {scale}."
+        )
+    return small
+
+
+def _degraded(panorama: Panorama, scale: int, protocol: Protocol) -> Picture:
+    if protocol.degradation == "ready-made":
+        return _ready_made(panorama, scale)
+    if protocol.degradation == "fisheye":
+        from sr360.data.fisheye import shrink_as_fisheye  # numba is slow to import
+
+        return shrink_as_fisheye(reference(panorama, scale), scale)
+    return shrink(reference(panorama, scale), scale)
+
+
+def require_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol) -> None:
+    lacking = [panorama.name for panorama in panoramas if scale not in panorama.inputs]
+    if protocol.degradation == "ready-made" and lacking:
+        raise InputError(
+            f"The protocol '{protocol.name}' runs on a dataset's own low-resolution files, and {len(lacking)} of "
+            f"{len(panoramas)} images have none for ×{scale}, such as '{lacking[0]}'. Use odisr, sun360, a folder with "
+            f"HR/ and LR/X{scale}/, or another protocol."
+        )
+
+
 def make_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol, store: Store) -> list[Path]:
     """A PNG file in the store for each panorama. Its stem is a key for all that shaped it."""
+    require_inputs(panoramas, scale, protocol)
     recipe = digest(scale, protocol.degradation, code_digest(__name__), PIL.__version__)
 
     def make(panorama: Panorama) -> Path:
-        name = f"{digest(panorama.sha256, recipe)}.png"
-        return store.file("inputs", name, lambda draft: write_png(draft, shrink(reference(panorama, scale), scale)))
+        given = file_sha256(panorama.inputs[scale]) if protocol.degradation == "ready-made" else None
+        name = f"{digest(panorama.sha256, given, recipe)}.png"
+        return store.file("inputs", name, lambda draft: write_png(draft, _degraded(panorama, scale, protocol)))
 
     return map_with_progress(f"Making ×{scale} inputs", make, panoramas)

@@ -35,3 +35,20 @@ def seen_by_weights(record: dict[str, Any], test: Sequence[Panorama], role: str)
     """Each test image that is among the weights' `train` or `val` images, with its name there."""
     seen = [_Seen(identity) for identity in record.get(role, [])]
     return ((test[i], seen[j].name) for i, j in same_scenes(test, seen))
+
+
+def scene_numbers(images: Sequence[Identified]) -> list[int]:
+    """A number for each image, shared by all that a chain of near-duplicates joins."""
+    leaders = list(range(len(images)))
+
+    def leader(index: int) -> int:
+        while leaders[index] != index:
+            leaders[index] = leaders[leaders[index]]
+            index = leaders[index]
+        return index
+
+    by_hash = {image.sha256: index for index, image in enumerate(images)}
+    copies = ((index, by_hash[image.sha256]) for index, image in enumerate(images))
+    for i, j in (*copies, *((i, j) for i, j, _ in similar_pairs([image.fingerprint for image in images]))):
+        leaders[leader(i)] = leader(j)
+    return [leader(index) for index in range(len(images))]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from PIL import Image
@@ -29,6 +29,11 @@ class Panorama:
     width: int
     height: int
     fingerprint: str
+    inputs: Mapping[int, Path] = field(default_factory=dict)  # ready-made low-resolution files, by scale
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self.width, self.height
 
     def trimmed_size(self, scale: int) -> tuple[int, int]:
         """The width and height that are used: the largest 2:1 size that `scale` divides."""
@@ -79,6 +84,8 @@ def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
         check_header(path)
         picture = read_image(path)
         height, width, _ = picture.shape
+        if height > width:  # a PNG may give its orientation after its pixels
+            raise InputError(f"{path} is {width}×{height} once it is turned as its EXIF data says.")
         write_json(
             draft, {"sha256": file_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)}
         )

@@ -53,14 +53,24 @@ def _require(image: Any, height: int, width: int, metric: str) -> None:
         raise InputError(f"{metric} needs at least {width}×{height} pixels, not {image.shape[1]}×{image.shape[0]}.")
 
 
+def _planes(image: Any, protocol: Protocol) -> Any:
+    """What the panorama scores see of an image."""
+    if border := protocol.border:
+        image = image[border:-border, border:-border]
+    if protocol.luma is None:
+        return image
+    red, green, blue = (image[..., channel, None] * np.float32(weight) for channel, weight in enumerate(protocol.luma))
+    return red + green + blue + 16
+
+
 def _ws_psnr(sr: Any, hr: Any, protocol: Protocol) -> tuple[float]:
-    _require(hr, 1, 1, "WS-PSNR")
-    return (_decibels(_on_the_sphere(_pair(sr, hr).row_errors())),)
+    _require(hr, 1 + 2 * protocol.border, 1 + 2 * protocol.border, "WS-PSNR")
+    return (_decibels(_on_the_sphere(_pair(_planes(sr, protocol), _planes(hr, protocol)).row_errors())),)
 
 
 def _ws_ssim(sr: Any, hr: Any, protocol: Protocol) -> tuple[float]:
-    _require(hr, WINDOW, WINDOW, "WS-SSIM")
-    return (_on_the_sphere(_pair(sr, hr).row_similarities()),)
+    _require(hr, WINDOW + 2 * protocol.border, WINDOW + 2 * protocol.border, "WS-SSIM")
+    return (_on_the_sphere(_pair(_planes(sr, protocol), _planes(hr, protocol)).row_similarities()),)
 
 
 def _all_four(sr: Any, hr: Any, protocol: Protocol) -> tuple[float, ...]:

@@ -4,8 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from sr360.console import say
-from sr360.data.dataset import open_dataset
-from sr360.data.degrade import make_inputs
+from sr360.data.degrade import make_inputs, require_inputs
 from sr360.errors import InputError
 from sr360.pipeline.evaluation import evaluate
 from sr360.pipeline.experiment import Experiment
@@ -29,10 +28,12 @@ def attachments(outcomes: list[Outcome]) -> dict[str, Path]:
 
 
 def run_benchmark(experiment: Experiment) -> tuple[Results, dict[str, Path]]:
-    dataset = open_dataset(experiment.dataset, experiment.store)
+    dataset = experiment.open_dataset()
     test = dataset.images("test")[: experiment.limit]
     chosen = choose_weights(experiment, dataset)
     refuse_leaks(chosen, test)
+    for variant in experiment.variants:
+        require_inputs(test, variant.scale, experiment.protocol)
     for folder in {variant.method.folder for variant in experiment.variants}:
         if any(image.path.resolve().is_relative_to(folder) for image in test):
             raise InputError(f"The test images lie inside {folder}, all of which that method is given. Move them out.")

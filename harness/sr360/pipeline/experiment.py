@@ -4,6 +4,7 @@ import shlex
 from dataclasses import dataclass, field
 from typing import Any
 
+from sr360.data.dataset import Dataset, open_dataset
 from sr360.errors import MethodError
 from sr360.files import digest
 from sr360.metrics.protocols import Protocol
@@ -23,6 +24,7 @@ class Experiment:
     store: Store
     command: list[str]
     weights: dict[str, str] = field(default_factory=dict)  # by method
+    sources: dict[str, str] = field(default_factory=dict)
     limit: int | None = None
 
     @property
@@ -32,6 +34,9 @@ class Experiment:
     @property
     def venue(self) -> str:
         return f"{self.runtime.name} runtime, {self.runtime.device}"
+
+    def open_dataset(self) -> Dataset:
+        return open_dataset(self.dataset, self.store, self.sources)
 
     def network_key(self, variant: Variant, *modules: str) -> str:
         """Changes with anything that shapes what the named worker `modules` get from a network, weights aside."""

@@ -30,13 +30,14 @@ def base_record(command: list[str], protocol: Protocol) -> dict[str, Any]:
 
 def dataset_record(dataset: Dataset, test: Sequence[Panorama], scales: Sequence[int]) -> dict[str, Any]:
     def entry(image: Panorama) -> dict[str, Any]:
-        size = (image.width, image.height)
+        size = image.size
         trimmed = {f"x{scale}": image.trimmed_size(scale) for scale in scales if image.trimmed_size(scale) != size}
         return {"name": image.name, "sha256": image.sha256, "size": size} | ({"trimmed_to": trimmed} if trimmed else {})
 
     return {
         "name": dataset.name,
         "demonstration": dataset.demonstration,
+        "composition": dataset.composition,
         "test_size": len(dataset.images("test")),
         "images": [entry(image) for image in test],
     }

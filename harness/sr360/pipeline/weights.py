@@ -35,7 +35,9 @@ class Weights:
         if "dataset" not in record:
             return f"{self.origin}; training data unknown"
         budget = f"{record['steps']:,} steps on " if "steps" in record else "trained on "
-        mismatch = f"; MADE FOR {record['degradation']} inputs" if record["degradation"] != degradation else ""
+        mismatch = (
+            f"; made for {record['degradation']} inputs, not this run's" if record["degradation"] != degradation else ""
+        )
         return f"{self.origin}; {budget}{record['dataset']}{mismatch}"
 
     def trained_on(self, images: list[Panorama]) -> bool:

@@ -61,6 +61,11 @@ def _setting_notes(record: dict[str, Any], scale: Any) -> Iterator[str]:
     if dataset := record.get("dataset"):
         if dataset["demonstration"]:
             yield "This is a demonstration on synthetic scenes. Its scores say nothing about real panoramas."
+        if composition := dataset.get("composition") if not dataset["demonstration"] else None:
+            origins = {
+                split: " + ".join(f"{n} {part}" for part, n in parts.items()) for split, parts in composition.items()
+            }
+            yield f"Composition: {'; '.join(f'{split} {text}' for split, text in origins.items())}."
         protocol = record["protocol"]
         yield f"Protocol {protocol['name']} v{protocol['version']}: {protocol['summary']}."
         yield "Scores are means over the images. VP is the six viewports."

@@ -1,0 +1,60 @@
+from typing import Annotated
+
+import typer
+
+from sr360.cli import options
+from sr360.console import printable, say, terminal
+
+app = typer.Typer(help="List, prepare and verify datasets.", no_args_is_help=True, rich_markup_mode=None)
+Name = Annotated[str, typer.Argument(metavar="NAME", help="As `harness data list` shows it.")]
+
+
+@app.command("list")
+def list_datasets() -> None:
+    """List the datasets, with their sources and licences."""
+    from sr360.plugins.dataset import Catalogue
+
+    catalogue, console = Catalogue(), terminal()
+    for name, plugin in catalogue.datasets.items():
+        console.print(printable(f"{name}: {plugin.description}"), style="bold")
+        for key, source in catalogue.sources(plugin).items():
+            size = f", {source.megabytes / 1e3:.2g} GB" if source.megabytes else ""
+            console.print(printable(f"  {key}{size}. {source.licence}"))
+
+
+@app.command()
+def prepare(
+    name: Name, scale: options.Scale = "4", protocol: options.Protocol = "paper", source: options.Sources = None
+) -> None:
+    """Download, check, split and degrade a dataset. The same command resumes, and repairs damage."""
+    from sr360.data.dataset import open_dataset
+    from sr360.data.degrade import make_inputs
+    from sr360.data.named import NamedDataset
+    from sr360.metrics.protocols import find_protocol
+    from sr360.plugins.dataset import Catalogue
+    from sr360.store import Store
+
+    store, scales, chosen = Store.default(), options.parse_scales(scale), find_protocol(protocol)
+    named = NamedDataset(name, Catalogue(), store)
+    named.repair()
+    dataset = open_dataset(name, store, options.parse_pairs(source, "--source"))
+    for factor in scales:
+        make_inputs([image for images in dataset.splits.values() for image in images], factor, chosen, store)
+    for split, parts in dataset.composition.items():
+        origins = ", ".join(f"{count} {part}" for part, count in parts.items())
+        terminal().print(printable(f"{split}: {sum(parts.values())} images ({origins})"))
+    say(f"Manifest: {named.manifest_path}")
+
+
+@app.command()
+def verify(name: Name) -> None:
+    """Check every file of a prepared dataset against its manifest."""
+    from sr360.data.named import NamedDataset
+    from sr360.plugins.dataset import Catalogue
+    from sr360.store import Store
+
+    problems = NamedDataset(name, Catalogue(), Store.default()).damage()
+    for problem in problems.values():
+        say(problem, "red")
+    say(f"Repair it with: harness data prepare {name}" if problems else f"Every file of {name} matches its manifest.")
+    raise typer.Exit(1 if problems else 0)
