@@ -10,25 +10,25 @@ from sr360.worker.counting import counting
 from sr360.worker.loading import load_strictly
 
 CONFIGURATIONS = {
-    "srcnn": ("srcnn", "paper", 4, {}),
-    "memnet_m6r6": ("memnet", "paper", 4, {}),
-    "edsr_x4": ("edsr", "paper", 4, {}),
-    "edsr_baseline_x4": ("edsr", "lite", 4, {"channels": 64, "blocks": 16}),
-    "rcan_x4": ("rcan", "paper", 4, {}),
-    "rcan_x8": ("rcan", "paper", 8, {}),
-    "ss360_x4": ("ss360", "paper", 4, {}),
-    "ss360_x8": ("ss360", "paper", 8, {}),
-    "launet_x8": ("launet_plus", "launet", 8, {}),
-    "osrt_x4": ("osrt", "paper", 4, {}),
-    "osrt_x8": ("osrt", "paper", 8, {}),
-    "osrt_light_x4": ("osrt", "lite", 4, {"channels": 60, "groups": 4, "blocks": 6, "heads": 6}),
+    "srcnn": ("srcnn", "paper", 4),
+    "memnet_m6r6": ("memnet", "paper", 4),
+    "edsr_x4": ("edsr", "paper", 4),
+    "edsr_baseline_x4": ("edsr", "baseline", 4),
+    "rcan_x4": ("rcan", "paper", 4),
+    "rcan_x8": ("rcan", "paper", 8),
+    "ss360_x4": ("ss360", "paper", 4),
+    "ss360_x8": ("ss360", "paper", 8),
+    "launet_x8": ("launet_plus", "launet", 8),
+    "osrt_x4": ("osrt", "paper", 4),
+    "osrt_x8": ("osrt", "paper", 8),
+    "osrt_light_x4": ("osrt", "light", 4),
 }
 
 
 def loaded(shared, name):
-    method, preset, scale, overrides = CONFIGURATIONS[name]
+    method, preset, scale = CONFIGURATIONS[name]
     spec, arrays = vectors(shared, name)
-    model = build(method, preset, scale, **overrides)
+    model = build(method, preset, scale)
     load_strictly(model, conformance_state(spec, model))
     return model.requires_grad_(False), spec, arrays
 
@@ -69,9 +69,9 @@ def test_launet_drop_probabilities_match_the_authors(shared):
 
 @pytest.mark.parametrize("name", [name for name in CONFIGURATIONS if name != "launet_x8"])
 def test_macs_match_the_authors(shared, name):
-    method, preset, scale, overrides = CONFIGURATIONS[name]
+    method, preset, scale = CONFIGURATIONS[name]
     spec, _ = vectors(shared, name)
-    model = build(method, preset, scale, **overrides)
+    model = build(method, preset, scale)
     leave_out_mean_shifts(model)
 
     def macs(height):

@@ -61,7 +61,7 @@ def manifest_in(folder, name):
 
 
 def test_odi2600_survives_a_kill_and_a_cut_connection_and_is_the_same_twice(drive, harness, store, monkeypatch):
-    drive.faults = ["stall", "cut"]
+    drive.faults = ["stall", "cut", "cut"]  # gdown drops its first answer when it resumes
     command = [
         sys.executable,
         Path(__file__).with_name("hosts.py"),

@@ -51,6 +51,19 @@ def test_the_loss_reaches_every_trainable_weight(name, preset, scale, device):
         assert not weight.requires_grad or weight.grad.isfinite().all(), key
 
 
+@pytest.mark.parametrize("name", LEARNED)
+def test_every_loss_works_in_mixed_precision(name, device):
+    model = build(name).to(device).train()
+    loss = getattr(plugin(name), "build_loss", lambda model: l1)(model)
+    if isinstance(loss, torch.nn.Module):
+        loss.to(device)
+    batch = torch.rand(2, 3, 48, 8, device=device), torch.rand(2, 3, 192, 32, device=device)
+    with torch.autocast(device, torch.bfloat16):
+        mixed = loss(model, *batch)
+    mixed.backward()
+    assert mixed.item() == pytest.approx(loss(model, *batch).item(), rel=0.03)
+
+
 def test_luma_networks_keep_the_bicubic_chroma():
     model, image = build("srcnn"), torch.rand(1, 3, 6, 12)
     change = model(image) - Bicubic(4)(image)

@@ -61,7 +61,7 @@ def test_a_local_method_may_replace_a_built_in_but_two_of_a_name_clash():
     make_method("edsr", parent="methods")
     assert known_methods()["edsr"].folder == Path("methods/edsr").resolve()
     with pytest.raises(InputError, match="both named 'edsr'"):
-        choose_methods(["all", make_method("edsr")])
+        choose_methods(["all", make_method("edsr")], "lite")
 
 
 @pytest.mark.parametrize(
@@ -132,7 +132,7 @@ def test_check_passes_shipped_weights_and_names_a_missing_tensor(harness):
     make_dataset()
     harness("train --runtime local --dataset data --steps 1 --methods", make_method("tiny", TINY))
     make_method("tiny", TINY.replace("self.scale = scale", "self.scale, self.extra = scale, nn.PReLU()"))
-    assert 'Missing key(s) in state_dict: "extra.weight"' in harness("check ./tiny", status=1)
+    assert "Missing: extra.weight." in harness("check ./tiny", status=1)
 
 
 @pytest.mark.parametrize("name", ["edsr", "all", "../escape", "My Net"])

@@ -93,7 +93,7 @@ def test_only_what_changed_is_computed_again(harness, store):
         ("--methods edrs", "Did you mean 'edsr'? Valid names: bicubic, srcnn,"),
         ("--methods ./nowhere", "has no method.toml"),
         ("--methods ,", "--methods is empty"),
-        ("--preset light", "Valid names: lite, paper, launet"),
+        ("--preset lihte", "Valid names: lite, paper,"),
         ("--protocol papre", "Did you mean 'paper'?"),
         ("--dataset dmeo", "Did you mean 'demo'?"),
         ("--dataset no/folder", "is not a folder"),
@@ -118,7 +118,10 @@ def test_a_wrong_call_says_what_would_be_right(harness, flags, message):
 def test_a_preset_or_scale_that_a_method_lacks_is_skipped(harness):
     make_dataset()
     harness(RUN, "edsr,launet_plus", "--preset", "launet", status=1)
-    assert summary()["reason"].tolist() == ["It has no preset 'launet', only lite, paper.", "It enlarges only by 8."]
+    assert summary()["reason"].tolist() == [
+        "It has no preset 'launet', only lite, paper, baseline.",
+        "It enlarges only by 8.",
+    ]
     assert summary().loc["launet_plus", "label"] == "LAU-Net"
 
 

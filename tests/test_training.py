@@ -1,5 +1,8 @@
 import hashlib
 import os
+import socket
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -38,11 +41,7 @@ def test_training_learns_and_records_how(harness, store, device):
     assert curves["loss"][-20:].mean() < 0.8 * curves["loss"][:5].mean()
     assert record["val_ws_psnr"] == curves["val_ws_psnr"].max()
     # The host's kernels agree with the worker's validation.
-    for path in Path("data/val").iterdir():
-        save(Path("copy", path.name), scene(3))
-    state = safetensors.numpy.load_file(weights_in("kept"))
-    safetensors.numpy.save_file(state, "bare.safetensors")
-    assert "training data unknown" in harness(RUN, method, "--dataset", "copy", "--weights", "tiny=bare.safetensors")
+    assert "1 of these images were in their validation set" in harness(RUN, method, "--dataset", "data/val")
     assert summary().loc["tiny", "ws_psnr"] == pytest.approx(record["val_ws_psnr"], abs=0.01)
 
 
@@ -61,6 +60,51 @@ def test_a_killed_run_resumes_to_the_same_weights(harness, store, monkeypatch):
 
     with FileLock(next(Path("elsewhere/trained").rglob("last.pt")).parent.with_suffix(".lock")):
         assert "Another process" in harness(TRAIN, *flags, status=1)
+
+
+def test_two_processes_and_accumulation_take_the_same_steps(harness, store):
+    make_dataset(val=3)
+    plain = make_method("tiny", TINY.replace("nn.BatchNorm2d(channels), ", "").replace("nn.Dropout(0.1),", ""))
+    flags = [*TRAIN.split(), plain, "--steps", "20", "--device", "cpu", "--scale", "2,4"]
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = str(free.getsockname()[1])
+    torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
+    command = [*torchrun, "--master-port", port, "-m", "sr360", *flags, "--out", "two"]
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
+    assert ended.returncode == 0, ended.stderr
+    harness("", *flags, "--set", "training.accumulate=2", "--out", "accumulated")
+    harness("", *flags, "--out", "alone")
+
+    two, accumulated, alone = (
+        safetensors.numpy.load_file(weights_in(name))["detail.0.weight"] for name in ("two", "accumulated", "alone")
+    )
+    np.testing.assert_allclose(two, accumulated, atol=2e-4)
+    assert np.abs(two - alone).max() > 5e-4
+    records = [read_record(weights_in(name)) for name in ("two", "accumulated")]
+    assert [record["processes"] for record in records] == [2, 1]
+    assert records[0]["val_ws_psnr"] == pytest.approx(records[1]["val_ws_psnr"], abs=1e-3)
+
+
+def test_mixed_precision_trains_as_float32_does(harness, device):
+    make_dataset()
+    quality = {}
+    for precision in ("float32", "float16", "bfloat16"):
+        harness(
+            TRAIN,
+            make_method("tiny", TINY),
+            "--steps",
+            60,
+            "--precision",
+            precision,
+            "--device",
+            device,
+            "--out",
+            precision,
+        )
+        quality[precision] = read_record(weights_in(precision))["val_ws_psnr"]
+    assert len(set(quality.values())) == 3
+    assert max(quality.values()) - min(quality.values()) < 0.3
 
 
 def test_the_worker_ends_with_the_harness():

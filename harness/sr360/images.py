@@ -70,9 +70,9 @@ def read_image(path: Path) -> Picture:
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def write_png(path: Path, picture: Picture) -> None:
+def write_png(path: Path, picture: Picture, compress_level: int = 1) -> None:
     with replacing(path) as draft:
-        Image.fromarray(picture).save(draft, compress_level=1)
+        Image.fromarray(picture).save(draft, compress_level=compress_level)
 
 
 # Pillow warns from two thirds of MAX_PIXELS on; `opened` applies the limit itself.

@@ -6,9 +6,9 @@ from typing import Annotated
 import typer
 
 from sr360 import __version__
-from sr360.cli import check, config, data, doctor, methods, new, profile, run, score, train
+from sr360.cli import check, config, data, doctor, methods, new, profile, run, score, train, upscale
 from sr360.console import say
-from sr360.errors import InputError
+from sr360.errors import InputError, MethodError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
@@ -16,6 +16,7 @@ for command in (
     train.train,
     score.score,
     profile.profile,
+    upscale.upscale,
     methods.methods,
     new.new,
     check.check,
@@ -48,6 +49,9 @@ def main(arguments: list[str] | None = None) -> None:
     except InputError as error:
         say(f"Error: {error}", "red")
         sys.exit(2)
+    except MethodError as error:
+        say(f"Error: {error.with_log}", "red")
+        sys.exit(1)
     except OSError as error:
         say(f"Error: {error}", "red")
         sys.exit(1)

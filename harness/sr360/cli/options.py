@@ -21,6 +21,12 @@ class DeviceName(StrEnum):
     CUDA = "cuda"
 
 
+class Precision(StrEnum):
+    FLOAT32 = "float32"
+    FLOAT16 = "float16"
+    BFLOAT16 = "bfloat16"
+
+
 class RuntimeName(StrEnum):
     AUTO = "auto"
     LOCAL = "local"
@@ -36,7 +42,9 @@ Preset = Annotated[
 Protocol = Annotated[str, typer.Option(metavar="NAME", help="How inputs are made and outputs are scored.")]
 Runtime = Annotated[RuntimeName, typer.Option(help="'auto' is Docker where an engine answers; the demo stays local.")]
 Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]
-Weights = Annotated[list[str] | None, typer.Option(metavar="METHOD=PATH", help="Weights in place of a method's own.")]
+Weights = Annotated[
+    list[str] | None, typer.Option(metavar="METHOD=released|PATH", help="The authors' checkpoint, or a file of yours.")
+]
 Sources = Annotated[
     list[str] | None,
     typer.Option("--source", metavar="NAME=PATH", help="Your own copy of an archive, or its folder. Remembered."),
@@ -104,9 +112,9 @@ def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
     from sr360.store import Store
 
     flags = context.params | implied
-    methods = choose_methods(split_list(flags["methods"], "--methods"))
+    methods = choose_methods(split_list(flags["methods"], "--methods"), flags["preset"])
     settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
-    settings |= {"training.steps": flags["steps"]} if flags.get("steps") else {}
+    settings |= {f"training.{name}": flags[name] for name in ("steps", "precision") if flags.get(name)}
     weights = parse_pairs(flags.get("weights"), "--weights")
     for name in weights.keys() - {method.name for method in methods}:
         raise unknown_name("method in --weights", name, (method.name for method in methods))

@@ -25,6 +25,7 @@ def train(
     seed: Annotated[
         int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")
     ] = 0,
+    precision: Annotated[options.Precision | None, typer.Option(help="16 bits train with mixed precision.")] = None,
     settings: options.Settings = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also copy the weights to DIR/<method>/weights/.")
@@ -33,7 +34,7 @@ def train(
     """Train methods. The same command resumes an interrupted run."""
     from sr360.files import replacing
     from sr360.pipeline import training
-    from sr360.worker.job import FINAL_WEIGHTS
+    from sr360.worker.job import FINAL_WEIGHTS, team_place
     from sr360.worker.weights import read_record
 
     experiment = options.experiment_from(context)
@@ -52,6 +53,9 @@ def train(
             say(f"{variant.title} was not trained. {error.with_log}", "red")
             complete = False
             continue
+        if team_place()[0]:
+            continue
+        curves = weights.with_name("curves.png")
         if out:
             copy = out / variant.method.name / "weights" / variant.shipped_weights.name
             with replacing(copy) as draft:
@@ -63,5 +67,5 @@ def train(
             if record["val"]
             else "no val images"
         )
-        say(f"{variant.title}: {quality}. Weights: {weights}")
+        say(f"{variant.title}: {quality}. Weights: {weights}\nCurves: {curves}")
     raise typer.Exit(0 if complete else 1)

@@ -1,6 +1,5 @@
 """Checks that files are whole panoramas, and notes what identifies each."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from PIL import Image
 
 from sr360.console import map_with_progress
+from sr360.data import gpano
 from sr360.data.fingerprint import fingerprint
 from sr360.errors import InputError
 from sr360.files import digest, file_sha256, read_json, write_json
@@ -41,28 +41,14 @@ class Panorama:
         return 2 * height, height
 
 
-def _gpano(xmp: bytes, tag: str) -> str | None:
-    match = re.search(rb"GPano:%b\s*(?:=\s*[\"']|>)\s*([\w.]+)" % tag.encode(), xmp)
-    return match[1].decode() if match else None
-
-
-def _coverage(xmp: bytes, side: str) -> float:
-    try:
-        return float(_gpano(xmp, f"CroppedAreaImage{side}Pixels") or "") / float(
-            _gpano(xmp, f"FullPano{side}Pixels") or ""
-        )
-    except (ValueError, ZeroDivisionError):
-        return 1.0  # most panoramas have no such tags
-
-
 def shape_problem(image: Image.Image) -> str | None:
     """Why an image is not one whole equirectangular panorama, judging by its header."""
     width, height = upright_size(image)
     xmp = image.info.get("xmp") or b""
-    across, down = _coverage(xmp, "Width"), _coverage(xmp, "Height")
+    across, down = gpano.coverage(xmp, "Width"), gpano.coverage(xmp, "Height")
     if min(across, down) < SMALLEST_COVERAGE:
         return f"a partial panorama: by its GPano tags, {across:.0%} of the full width and {down:.0%} of the height"
-    if (projection := _gpano(xmp, "ProjectionType") or "equirectangular").lower() != "equirectangular":
+    if (projection := gpano.read_tag(xmp, "ProjectionType") or "equirectangular").lower() != "equirectangular":
         return f"in the {projection} projection, not equirectangular"
     if abs(width - 2 * height) > WIDTH_TOLERANCE:
         likely = {1: "a top-bottom stereo pair", 4: "a side-by-side stereo pair", 6: "a strip of cube faces"}

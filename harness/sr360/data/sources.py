@@ -19,8 +19,9 @@ from sr360.store import Store
 
 
 class LocalSource:
-    def __init__(self, name: str, source: Source, plugin_folder: Path, store: Store) -> None:
-        self.name, self.source, self.plugin_folder, self.store = name, source, plugin_folder, store
+    def __init__(self, name: str, source: Source, plugin_folder: Path, store: Store, flag: str = "--source") -> None:
+        """`flag` is the one by which a user names a copy."""
+        self.name, self.source, self.plugin_folder, self.flag = name, source, plugin_folder, flag
         code = code_digest(plugin=plugin_folder) if source.script == "generates" else None
         self.key = f"{name}-{digest(source.address, source.files, source.checksum, source.settings, code)[:8]}"
         self.unpacked = store.path("sources", self.key)
@@ -115,7 +116,7 @@ class LocalSource:
             except FetchError as error:
                 raise FetchError(
                     f"{error}\nRepeat the command later: it resumes. Or fetch {self.source.address or 'the files'} by "
-                    f"hand, and pass the archive or its unpacked folder with --source {self.name}=PATH."
+                    f"hand, and name your copy with {self.flag} {self.name}=PATH."
                 ) from error
             partial.rename(self.unpacked)
 

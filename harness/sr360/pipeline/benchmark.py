@@ -11,7 +11,7 @@ from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
 from sr360.pipeline.record import dataset_record, results_of
 from sr360.pipeline.scoring import score_outputs
-from sr360.pipeline.weights import choose_weights, refuse_leaks, training_command
+from sr360.pipeline.weights import checked_for_leaks, choose_weights, training_command
 from sr360.report.results import Results
 
 
@@ -30,8 +30,7 @@ def attachments(outcomes: list[Outcome]) -> dict[str, Path]:
 def run_benchmark(experiment: Experiment) -> tuple[Results, dict[str, Path]]:
     dataset = experiment.open_dataset()
     test = dataset.images("test")[: experiment.limit]
-    chosen = choose_weights(experiment, dataset)
-    refuse_leaks(chosen, test)
+    chosen = checked_for_leaks(choose_weights(experiment, dataset), test)
     for variant in experiment.variants:
         require_inputs(test, variant.scale, experiment.protocol)
     for folder in {variant.method.folder for variant in experiment.variants}:

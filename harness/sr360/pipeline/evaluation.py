@@ -28,15 +28,18 @@ def _spread(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names[(len(names) - 1) * part // (TIMED_IMAGES - 1)] for part in range(TIMED_IMAGES)))
 
 
-def _take(folder: Path, name: str, place: Path) -> None:
-    """A link that a container made would be followed on the host, where it could lead to the reference."""
-    path = folder / f"{name}.png"
-    if not path.is_file():
-        raise MethodError(f"It wrote no output for '{name}'.")
-    path.replace(place)
-    if place.is_symlink():
-        place.unlink()
+def written_file(outputs: Path, name: str, out_of_reach: Path) -> Path:
+    """Moves a worker's output to where the worker cannot change it, and checks it there.
+
+    A link that a container made would be followed on the host, where it could lead to the reference.
+    """
+    try:
+        path = (outputs / f"{name}.png").replace(out_of_reach / f".{digest(name)}.png")
+    except FileNotFoundError:
+        raise MethodError(f"It wrote no output for '{name}'.") from None
+    if path.is_symlink() or not path.is_file():
         raise MethodError(f"The output for '{name}' is not a plain file.")
+    return path
 
 
 def evaluate(
@@ -74,7 +77,7 @@ def evaluate(
                 if event["kind"] == "profile":
                     write_json(cost, event["cost"])
                 elif event["kind"] == "image":
-                    _take(made, event["name"], outputs[event["name"]])
+                    written_file(made, event["name"], scratch).replace(outputs[event["name"]])
                 else:
                     return
                 advance(done := done + 1)

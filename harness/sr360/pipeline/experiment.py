@@ -12,7 +12,7 @@ from sr360.plugins.code import code_digest
 from sr360.plugins.method import Variant
 from sr360.runtimes.base import Listener, Runtime
 from sr360.store import Store
-from sr360.worker.job import Job
+from sr360.worker.job import Job, team_place
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,9 @@ class Experiment:
 
     def run_job(self, variant: Variant, listen: Listener, **work: Any) -> None:
         job = Job(variant.method.folder, variant.settings, variant.scale, self.runtime.device, **work)
-        log = self.store.path("logs", f"{variant.method.name}-x{variant.scale}-{digest(job.to_json())[:8]}.log")
+        log = self.store.path(
+            "logs", f"{variant.method.name}-x{variant.scale}-{digest(job.to_json(), team_place())[:8]}.log"
+        )
         try:
             self.runtime.run(variant.method, job, log, listen)
         except MethodError as error:

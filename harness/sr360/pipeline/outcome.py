@@ -78,6 +78,7 @@ class Outcome:
         if self.weights:
             told = {key: value for key, value in self.weights.record.items() if key not in ("train", "val", "settings")}
             weights = told | {"origin": self.weights.origin, "sha256": self.weights.sha256}
+            weights["entry"] = self.evaluation.cost.get("weights_entry") if self.evaluation else None
         return {
             "method": self.variant.method.name,
             "argument": self.variant.method.argument,

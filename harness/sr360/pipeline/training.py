@@ -1,6 +1,7 @@
 """Trains a variant in the store, where a repeated command finds the checkpoint and goes on from it."""
 
 import time
+from contextlib import nullcontext
 from dataclasses import asdict
 from pathlib import Path
 
@@ -16,8 +17,9 @@ from sr360.files import digest
 from sr360.pipeline.experiment import Experiment
 from sr360.plugins.code import code_digest
 from sr360.plugins.method import Variant
+from sr360.report.curves import plot_curves
 from sr360.store import Store
-from sr360.worker.job import FINAL_WEIGHTS, Event, Training
+from sr360.worker.job import CURVES, FINAL_WEIGHTS, Event, Training, team_place
 
 
 def trainings_folder(store: Store, variant: Variant) -> Path:
@@ -47,13 +49,17 @@ def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int)
     training = _describe(experiment, variant, dataset, seed)
     images = [*dataset.images("train"), *dataset.splits.get("val", [])]
     arrays = make_training_set(images, variant.scale, experiment.protocol, experiment.store)
+    rank, processes = team_place()
     # The device and the runtime are left out, so that a run can be resumed elsewhere.
     code = code_digest("sr360.worker.training", plugin=variant.method.folder)
-    key = digest(code, variant.settings, asdict(variant.recipe), seed, arrays.name, training.train)
+    key = digest(code, variant.settings, asdict(variant.recipe), seed, arrays.name, training.train, processes)
     folder = trainings_folder(experiment.store, variant) / key[:16]
     folder.mkdir(parents=True, exist_ok=True)
     try:
-        with FileLock(f"{folder}.lock", blocking=False), progress_bar(f"Training {variant.title}") as advance:
+        with (
+            nullcontext() if rank else FileLock(f"{folder}.lock", blocking=False),
+            progress_bar(f"Training {variant.title}") as advance,
+        ):
 
             def listen(event: Event) -> None:
                 if event["kind"] == "resumed":
@@ -69,6 +75,8 @@ def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int)
                 say(f"{variant.title}: trained in {time.monotonic() - start:.0f} s.")
     except Timeout:
         raise MethodError("Another process is running the same training.") from None
-    # `harness run` takes the weights of the latest training.
-    (folder / FINAL_WEIGHTS).touch()
+    if rank == 0:
+        plot_curves(folder / CURVES, variant.title)
+        # `harness run` takes the weights of the latest training.
+        (folder / FINAL_WEIGHTS).touch()
     return folder

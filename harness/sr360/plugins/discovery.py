@@ -52,13 +52,13 @@ def known_methods() -> dict[str, Method]:
     return dict(sorted(found.items(), key=lambda item: (item[1].order, item[0])))
 
 
-def choose_methods(names: list[str]) -> list[Method]:
-    """Each of `names` is `all`, a method's name or a folder."""
+def choose_methods(names: list[str], preset: str) -> list[Method]:
+    """Each of `names` is a method's name, a folder, or `all` for every method that has the preset."""
     known = known_methods()
     chosen: list[Method] = []
     for name in names:
         if name == "all":
-            chosen += known.values()
+            chosen += [method for method in known.values() if preset in method.preset_names] or known.values()
         elif name in known:
             chosen.append(known[name])
         elif Path(name).name != name or Path(name, MANIFEST).is_file():

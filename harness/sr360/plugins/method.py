@@ -23,6 +23,18 @@ class Preset(Strict):
     training: Recipe = Recipe()
 
 
+class Release(Strict):
+    """A checkpoint that the authors published."""
+
+    preset: Name
+    scale: int
+    address: str  # of the file, of an archive that holds it, or of a Google Drive folder
+    file: str  # a pattern for its name
+    trained_on: str
+    degradation: str = "bicubic"
+    licence: str = "None is stated for the weights."
+
+
 class Limits(Strict):
     timeout: PositiveFloat = 1200  # seconds for one image or training step
     memory_gb: PositiveFloat | None = None
@@ -42,6 +54,7 @@ class Method(Strict):
     cost_depends_on_content: bool = False
     command: Annotated[list[str], Field(min_length=1)] | None = None  # with a Dockerfile, in place of model.py
     limits: Limits = Limits()
+    released: list[Release] = []
     settings: dict[str, JsonValue] = {}
     presets: dict[Name, Preset] = {}
 
@@ -49,6 +62,10 @@ class Method(Strict):
     def argument(self) -> str:
         """What to pass to `--methods`."""
         return self.typed_path or self.name
+
+    @property
+    def preset_names(self) -> list[str]:
+        return list(self.presets) or ["lite", "paper"]
 
     @property
     def requirements(self) -> Path | None:
@@ -114,7 +131,7 @@ def _like(default: object, value: Any, key: str) -> Any:
 
 def variants(methods: list[Method], preset: str, scales: list[int], overrides: dict[str, Any]) -> list[Variant]:
     """Every method at every scale. A preset or setting that none of them knows is a mistake."""
-    presets = {name: None for method in methods for name in method.presets or ("lite", "paper")}
+    presets = {name: None for method in methods for name in method.preset_names}
     if preset not in presets:
         raise unknown_name("preset", preset, presets)
     found = [method.variant(preset, scale, overrides) for scale in scales for method in methods]

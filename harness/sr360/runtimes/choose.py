@@ -7,6 +7,7 @@ from sr360.plugins.method import Method
 from sr360.runtimes.base import Runtime
 from sr360.runtimes.local import LocalRuntime
 from sr360.store import Store
+from sr360.worker.job import team_place
 
 # Files reach a container as bind mounts, so its engine must be on this machine.
 LOCAL_ENGINES = ("http+docker://localhost", "http+docker://localnpipe")
@@ -16,6 +17,12 @@ def choose_runtime(
     wanted: str, device: str, limits: dict[str, Any], methods: list[Method], dataset: str | None, store: Store
 ) -> Runtime:
     """`auto` is Docker where an engine answers. The demo stays local, unless a method needs an image of its own."""
+    if team_place()[1] > 1:
+        if wanted == "docker":
+            raise InputError(
+                "Under torchrun the processes must reach each other, which containers cannot. Use --runtime local."
+            )
+        wanted = "local"
     own_images = any(method.command or method.requirements for method in methods)
     if wanted == "docker" or (wanted == "auto" and (dataset != "demo" or own_images)):
         from sr360.runtimes.docker.engine import connect

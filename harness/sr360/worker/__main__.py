@@ -9,10 +9,12 @@ from pathlib import Path
 import torch
 
 from sr360.errors import InputError, MethodError, UntrainedError
+from sr360.worker.enlarging import enlarge_seamlessly
 from sr360.worker.inference import upscale_files
 from sr360.worker.job import Job, emit
 from sr360.worker.loading import ready_model
 from sr360.worker.profiling import profile
+from sr360.worker.team import joined
 from sr360.worker.training import train
 
 
@@ -28,15 +30,16 @@ def work(job: Job) -> None:
         raise MethodError(f"A GPU was asked for, but torch {torch.__version__} sees none.")
     sys.path.append(str(job.method))
     if job.training:
-        train(job, job.training)
+        with joined(job) as team:
+            train(job, job.training, team)
         return
     # A GPU would otherwise round the inputs of float32 convolutions to ten bits.
     torch.backends.cudnn.allow_tf32 = False
     torch.manual_seed(0)
-    model = ready_model(job)
+    model, entry = ready_model(job)
     if job.profile:
-        emit("profile", cost=profile(model, job))
-    upscale_files(model, job)
+        emit("profile", cost=profile(model, job) | {"weights_entry": entry})
+    (enlarge_seamlessly if job.seamless else upscale_files)(model, job)
 
 
 def main() -> int:

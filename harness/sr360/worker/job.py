@@ -1,6 +1,7 @@
 """What a runtime hands the worker, and how the worker answers. Imports no torch."""
 
 import json
+import os
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -38,6 +39,7 @@ class Job:
     profile: list[str] = field(default_factory=list)
     count_every_input: bool = False
     allow_untrained: bool = False
+    seamless: bool = False  # enlarge in strips that wrap around, as the benchmark never does
     training: Training | None = None
 
     def to_json(self) -> str:
@@ -51,6 +53,13 @@ class Job:
         if training := fields["training"]:
             fields["training"] = Training(**training | {"recipe": Recipe(**training["recipe"])})
         return cls(**fields)
+
+
+def team_place() -> tuple[int, int]:
+    """This process's rank, and how many torchrun started."""
+    if "TORCHELASTIC_RUN_ID" not in os.environ:  # a cluster may set the other two for its own ends
+        return 0, 1
+    return int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
 
 
 def emit(kind: str, **details: object) -> None:

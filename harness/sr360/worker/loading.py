@@ -6,13 +6,15 @@ from collections.abc import Mapping
 from pathlib import Path
 from types import ModuleType
 
-import safetensors.torch
 import torch
 from torch import Tensor, nn
 
 from sr360.errors import MethodError, UntrainedError
 from sr360.files import digest
+from sr360.worker.checkpoints import read_state
 from sr360.worker.job import Job
+
+NAMED_KEYS = 8
 
 
 def import_plugin(folder: Path) -> ModuleType:
@@ -43,21 +45,30 @@ def build_model(job: Job) -> nn.Module:
 
 
 def load_strictly(model: nn.Module, state: Mapping[str, Tensor]) -> None:
-    try:
-        model.load_state_dict(state)
-    except RuntimeError as error:
-        raise MethodError(f"The weights do not fit the network. {' '.join(str(error).split())}") from error
+    shapes = {key: tensor.shape for key, tensor in model.state_dict().items()}
+    misshapen = [key for key, tensor in state.items() if shapes.get(key, tensor.shape) != tensor.shape]
+    missing, extra = model.load_state_dict({key: state[key] for key in state if key not in misshapen}, strict=False)
+    kinds = {"Missing": [key for key in missing if key not in misshapen], "Extra": extra, "Of another shape": misshapen}
+    problems = [
+        f"{kind}: {', '.join(keys[:NAMED_KEYS])}"
+        + (f" and {len(keys) - NAMED_KEYS} more." if keys[NAMED_KEYS:] else ".")
+        for kind, keys in kinds.items()
+        if keys
+    ]
+    if problems:
+        raise MethodError(f"The weights do not fit the network; check --preset and --scale. {' '.join(problems)}")
 
 
 def is_trainable(model: nn.Module) -> bool:
     return any(weight.requires_grad for weight in model.parameters())
 
 
-def ready_model(job: Job) -> nn.Module:
-    """The job's network, with its weights, in evaluation mode."""
-    model = build_model(job)
+def ready_model(job: Job) -> tuple[nn.Module, str | None]:
+    """The job's network in evaluation mode, and the entry of the weights file that it took."""
+    model, entry = build_model(job), None
     if job.weights:
-        load_strictly(model, safetensors.torch.load_file(job.weights))
+        state, entry = read_state(job.weights)
+        load_strictly(model, state)
     elif is_trainable(model) and not job.allow_untrained:
         raise UntrainedError("No weights.")
-    return model.eval()
+    return model.eval(), entry

@@ -14,6 +14,8 @@ class Recipe:
     steps: int = 3000
     epochs: float | None = None  # in place of `steps`; an epoch shows as many pixels as the training images have
     batch: int = 2
+    accumulate: int = 1  # batches whose gradients make one step
+    precision: Literal["float32", "float16", "bfloat16"] = "float32"
     strip_width: int = 32  # in input pixels; 0 is the whole panorama
     optimiser: Literal["adam", "sgd"] = "adam"
     learning_rate: float = 1e-3
@@ -27,18 +29,18 @@ class Recipe:
     validations: int = 6
 
     def __post_init__(self) -> None:
-        for name in ("steps", "epochs", "batch", "learning_rate", "clip_norm", "validations"):
+        for name in ("steps", "epochs", "batch", "accumulate", "learning_rate", "clip_norm", "validations"):
             if (value := getattr(self, name)) is not None and not value > 0:
                 raise ValueError(f"{name} must be above 0, not {value}")
         if self.strip_width < 0:
             raise ValueError(f"strip_width must be 0 or more, not {self.strip_width}")
 
-    def total_steps(self, widths: list[int]) -> int:
+    def total_steps(self, widths: list[int], processes: int = 1) -> int:
         """For training inputs of these widths."""
         if self.epochs is None:
             return self.steps
         strips = sum(width / (self.strip_width or width) for width in widths)
-        return math.ceil(self.epochs * strips / self.batch)
+        return math.ceil(self.epochs * strips / (self.batch * self.accumulate * processes))
 
     def rate(self, progress: float) -> float:
         """The learning rate once a fraction `progress` of the steps is done."""

@@ -1,11 +1,14 @@
 """One network in training: its loss, its optimiser and the state that a checkpoint holds."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
 from sr360.errors import MethodError
 from sr360.files import replacing
@@ -13,6 +16,7 @@ from sr360.nn.losses import l1
 from sr360.worker.job import Job
 from sr360.worker.loading import build_model, import_plugin, is_trainable
 from sr360.worker.recipe import Recipe
+from sr360.worker.team import Team
 
 CHECKPOINT_FORMAT = 1
 
@@ -46,24 +50,37 @@ def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimiz
 
 
 class Trainer:
-    def __init__(self, job: Job, recipe: Recipe, steps: int) -> None:
-        self.recipe, self.steps = recipe, steps
+    def __init__(self, job: Job, recipe: Recipe, steps: int, team: Team) -> None:
+        self.recipe, self.steps, self.team = recipe, steps, team
         self.objective = Objective(job).train()
+        self.shared = DistributedDataParallel(self.objective, find_unused_parameters=True) if team.size > 1 else None
+        self.scaler = torch.GradScaler(job.device, enabled=recipe.precision == "float16")
         self.optimiser = build_optimiser(self.objective, recipe)
         self.done = 0
         self.losses = torch.zeros(steps, device=job.device)  # kept on the device, so that a step never waits for it
         self.validations: dict[int, float] = {}  # WS-PSNR by step
 
-    def step(self, small: Tensor, reference: Tensor) -> None:
+    def _backward(self, small: Tensor, reference: Tensor, last: bool) -> Tensor:
+        """Gradients are exchanged only after a step's last batch."""
+        mixed = self.recipe.precision != "float32"
+        with self.shared.no_sync() if self.shared and not last else nullcontext():
+            with torch.autocast(self.team.device, getattr(torch, self.recipe.precision) if mixed else None, mixed):
+                loss: Tensor = (self.shared or self.objective)(small, reference) / self.recipe.accumulate
+            self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def step(self, batches: Iterator[tuple[Tensor, Tensor]]) -> None:
+        """Takes the next `accumulate` batches."""
         for group in self.optimiser.param_groups:
             group["lr"] = group["factor"] * self.recipe.rate(self.done / self.steps)
         self.optimiser.zero_grad()
-        loss = self.objective(small, reference)
-        loss.backward()
+        for remaining in reversed(range(self.recipe.accumulate)):
+            self.losses[self.done] += self._backward(*next(batches), last=not remaining)
         if self.recipe.clip_norm:
+            self.scaler.unscale_(self.optimiser)
             nn.utils.clip_grad_norm_(self.objective.parameters(), self.recipe.clip_norm)
-        self.optimiser.step()
-        self.losses[self.done] = loss.detach()
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
         self.done += 1
 
     def save(self, path: Path) -> None:
@@ -71,6 +88,7 @@ class Trainer:
             "format": CHECKPOINT_FORMAT,
             "objective": self.objective.state_dict(),
             "optimiser": self.optimiser.state_dict(),
+            "scaler": self.scaler.state_dict(),
             "losses": self.losses[: self.done].clone(),
             "validations": self.validations,
         }
@@ -83,5 +101,6 @@ class Trainer:
             raise MethodError(f"The checkpoint has format {state['format']}, which needs a newer sr360.")
         self.objective.load_state_dict(state["objective"])
         self.optimiser.load_state_dict(state["optimiser"])
+        self.scaler.load_state_dict(state["scaler"])
         self.done, self.validations = len(state["losses"]), state["validations"]
         self.losses[: self.done] = state["losses"]

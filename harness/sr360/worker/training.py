@@ -15,6 +15,7 @@ from sr360.files import write_text
 from sr360.nn.pixels import to_float
 from sr360.worker.job import BEST_WEIGHTS, CURVES, FINAL_WEIGHTS, Job, Training, emit
 from sr360.worker.strips import Strips
+from sr360.worker.team import Team
 from sr360.worker.trainer import Trainer
 from sr360.worker.validation import validate
 from sr360.worker.weights import write_weights
@@ -62,13 +63,16 @@ def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
     """Without validation images, the latest weights count as the best."""
     score = None
     if training.val:
-        score = trainer.validations[trainer.done] = round(validate(trainer.objective.model, job, training.val), 4)
-        if score < max(trainer.validations.values()):
-            return
+        score = trainer.validations[trainer.done] = round(
+            validate(trainer.objective.model, job, training.val, trainer.team), 4
+        )
+    if not trainer.team.leads or score != max(trainer.validations.values(), default=None):
+        return
     record = training.record | {
         "recipe": asdict(training.recipe),
         "seed": training.seed,
         "steps": trainer.steps,
+        "processes": trainer.team.size,
         "chosen_step": trainer.done,
         "val_ws_psnr": score,
         "device": torch.cuda.get_device_name() if job.device == "cuda" else job.device,
@@ -78,32 +82,38 @@ def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
     write_weights(job.outputs / BEST_WEIGHTS, arrays, record)
 
 
-def train(job: Job, training: Training) -> None:
+def train(job: Job, training: Training, team: Team) -> None:
     recipe = training.recipe
     strips = Strips(job.inputs, training.train, recipe.batch, recipe.strip_width, training.seed)
     torch.manual_seed(training.seed)
-    trainer = Trainer(job, recipe, recipe.total_steps([width for width, _ in strips.sizes]))
+    trainer = Trainer(job, recipe, recipe.total_steps([width for width, _ in strips.sizes], team.size), team)
     if (job.outputs / CHECKPOINT).exists():
         trainer.restore(job.outputs / CHECKPOINT)
         emit("resumed", done=trainer.done)
 
     validation_steps = spaced(trainer.steps, recipe.validations)
     saved = reported = time.monotonic()
-    for small, reference in prefetched(strips, range(trainer.done, trainer.steps), job.device):
+    per_step = recipe.accumulate * team.size
+    batches = prefetched(
+        strips, range(trainer.done * per_step + team.rank, trainer.steps * per_step, team.size), job.device
+    )
+    while trainer.done < trainer.steps:
         # Seeding each step makes dropout independent of where a run was resumed.
-        torch.manual_seed(int(np.random.SeedSequence([training.seed, trainer.done]).generate_state(1)[0]))
-        trainer.step(small, reference)
+        seeds = np.random.SeedSequence([training.seed, trainer.done]).generate_state(team.size)
+        torch.manual_seed(int(seeds[team.rank]))
+        trainer.step(batches)
         validating = trainer.done in validation_steps
         if not validating and time.monotonic() - reported < REPORT_SECONDS:
             continue
         check_finite(trainer)
         if validating:
             keep_if_best(trainer, job, training)
-        if validating or time.monotonic() - saved > CHECKPOINT_SECONDS:
+        if team.leads and (validating or time.monotonic() - saved > CHECKPOINT_SECONDS):
             write_curves(trainer, job)
             trainer.save(job.outputs / CHECKPOINT)
             saved = time.monotonic()
         best = max(trainer.validations.values(), default=None)
         emit("step", done=trainer.done, total=trainer.steps, best=best)
         reported = time.monotonic()
-    (job.outputs / BEST_WEIGHTS).replace(job.outputs / FINAL_WEIGHTS)
+    if team.leads:
+        (job.outputs / BEST_WEIGHTS).replace(job.outputs / FINAL_WEIGHTS)

@@ -1,7 +1,5 @@
 """WS-PSNR on the validation images, which chooses the weights that are kept."""
 
-import statistics
-
 import torch
 from torch import nn
 
@@ -10,12 +8,14 @@ from sr360.nn.pixels import to_levels
 from sr360.worker.inference import as_input, enlarge
 from sr360.worker.job import Job, emit
 from sr360.worker.strips import read_pair
+from sr360.worker.team import Team
 
 
-def validate(model: nn.Module, job: Job, names: list[str]) -> float:
-    model.eval()
+def validate(model: nn.Module, job: Job, names: list[str], team: Team) -> float:
+    """Each member of the team takes a share of the images."""
+    team.share_buffers(model.eval())
     decibels = []
-    for name in names:
+    for name in names[team.rank :: team.size]:
         emit("alive")
         small, reference = (columns.swapaxes(0, 1) for columns in read_pair(job.inputs, name))
         output = enlarge(
@@ -25,4 +25,4 @@ def validate(model: nn.Module, job: Job, names: list[str]) -> float:
         weights = row_weights(len(error), error.device)[:, 0]
         decibels.append(float(10 * torch.log10(255**2 * weights.sum() / (error.square().mean((1, 2)) @ weights))))
     model.train()
-    return statistics.fmean(decibels)
+    return team.total(sum(decibels)) / len(names)

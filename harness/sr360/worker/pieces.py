@@ -1,0 +1,58 @@
+"""Enlarges a panorama of any size in full-height strips, so that memory is bounded and every row keeps its latitude.
+
+Strips wrap around ±180°. Each discards a margin, where it lacks context, and fades into the next. That hides what
+still differs in networks that pool over their whole input.
+"""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from sr360.nn.pixels import to_levels
+from sr360.worker.job import emit
+from sr360.worker.profiling import peak_bytes
+
+# All widths are multiples of this, which keeps attention windows in place from strip to strip.
+FADE = 8
+SMALLEST_MARGIN = 16
+MEMORY_BYTES = 1.5e9
+# Wider strips are no faster.
+WIDEST = 512
+PROBE_COLUMNS = 16
+
+
+def strip_width(enlarge: Callable[[Tensor], Tensor], image: Tensor) -> int:
+    """As many input columns as the memory allows, judging by a narrow trial."""
+    per_column = peak_bytes(lambda: enlarge(_columns(image, 0, PROBE_COLUMNS)), image.device.type) / PROBE_COLUMNS
+    return max(min(int(MEMORY_BYTES / per_column), WIDEST) // FADE * FADE, 2 * (SMALLEST_MARGIN + FADE))
+
+
+def _columns(image: Tensor, start: int, stop: int) -> Tensor:
+    chosen = torch.arange(start, stop, device=image.device) % image.shape[3]
+    return image.index_select(3, chosen).contiguous(memory_format=torch.channels_last)
+
+
+def enlarge_in_strips(enlarge: Callable[[Tensor], Tensor], image: Tensor, scale: int, widest: int) -> Tensor:
+    """0–1 [1, 3, H, W] to 8-bit, on the CPU."""
+    _, _, height, width = image.shape
+    margin = max(widest // 16 // FADE * FADE, SMALLEST_MARGIN)
+    # Equal strips, none narrower than a fade, share the tables that a network builds for each size.
+    count = -(-width // (widest - 2 * margin - FADE))
+    advance = -(-width // (count * FADE)) * FADE
+    starts = [start for start in range(0, width, advance) if start == 0 or start + FADE <= width]
+    fade = min(FADE, width) * scale
+    ramp = (torch.arange(fade, device=image.device) + 0.5) / fade
+
+    output = torch.empty(1, height * scale, width * scale, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
+    heads, tails = [], []
+    for start, stop in zip(starts, [*starts[1:], width], strict=True):
+        strip = enlarge(_columns(image, start - margin, start + max(advance, stop - start) + FADE + margin))
+        strip = strip[..., margin * scale : (margin + stop - start) * scale + fade]
+        output[..., start * scale : stop * scale] = to_levels(strip[..., :-fade])
+        heads.append(strip[..., :fade].clone())
+        tails.append(strip[..., -fade:].clone())
+        emit("strip", done=stop, total=width)
+    for start, head, tail_before in zip(starts, heads, [tails[-1], *tails[:-1]], strict=True):
+        output[..., start * scale : start * scale + fade] = to_levels(torch.lerp(tail_before, head, ramp))
+    return output

@@ -1,0 +1,58 @@
+"""The shipped weights, and the job that they make possible."""
+
+import hashlib
+from dataclasses import asdict
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from sr360.data.dataset import open_dataset
+from sr360.plugins.folders import builtin_folder
+from sr360.report.results import Results
+from sr360.worker.recipe import Recipe
+from sr360.worker.weights import read_record
+from support import summary
+
+SHIPPED = sorted(builtin_folder("methods").glob("*/weights/*.safetensors"))
+REFERENCE = Path(__file__).parents[1] / "results" / "reference"
+
+
+def test_all_were_trained_on_the_same_images_with_the_default_recipe(shared):
+    hashes = {hashlib.sha256(path.read_bytes()).hexdigest() for path in shared.glob("panoramas/train/*")}
+    assert len(SHIPPED) >= 6
+    for path in SHIPPED:
+        record = read_record(path)
+        assert {image["sha256"] for image in record["train"]} == hashes
+        assert asdict(Recipe(**record["recipe"])) == asdict(Recipe()) | {"betas": [0.9, 0.999], "drops_at": []}
+        assert (record["seed"], record["method"]) == (0, path.parts[-3])
+        assert record["command"].startswith("harness train ")
+        assert path.stat().st_size < 750_000
+
+
+def test_each_beats_bicubic_on_the_validation_images(harness, shared):
+    harness("run --methods all --scale 4 --runtime local --out out --dataset", shared / "panoramas/val")
+    gains = summary()["ws_psnr"].drop("bicubic") - summary().loc["bicubic", "ws_psnr"]
+    assert len(gains) >= 6
+    assert (gains >= 0.3).all(), gains
+
+
+def test_the_reference_results_still_hold_and_head_the_readme(harness, shared):
+    harness("run --methods all --scale 4 --limit 1 --runtime local --out out --dataset", shared / "panoramas")
+    now, kept = Results.load(Path("out")), Results.load(REFERENCE / "panoramas-x4")
+    both = now.scores.merge(kept.scores, on=["method", "image"])
+    assert both["method"].tolist() == kept.summary["method"].tolist()
+    np.testing.assert_allclose(both["ws_psnr_x"], both["ws_psnr_y"], rtol=0, atol=1e-3)
+    table = (REFERENCE / "panoramas-x4/tables/summary.md").read_text(encoding="utf-8")
+    assert table in (REFERENCE.parents[1] / "README.md").read_text(encoding="utf-8")
+
+
+def test_the_default_run_needs_no_network_and_says_that_it_is_a_demonstration(harness, hosts, store):
+    printed = harness("run --methods all --scale 4 --out out")
+    assert "local runtime" in printed
+    assert "a demonstration" in Path("out/tables/summary.md").read_text(encoding="utf-8")
+    assert summary()["ws_psnr"].idxmin() == "bicubic"
+    assert summary()[["params", "gmacs", "gflops", "seconds", "peak_mb"]].notna().all(axis=None)
+    assert summary()["gflops"].tolist() == pytest.approx(2 * summary()["gmacs"].to_numpy())
+    assert not hosts.transfers
+    assert {image.size for images in open_dataset("demo", store).splits.values() for image in images} == {(2048, 1024)}
