@@ -1,5 +1,7 @@
 import csv
 import math
+import subprocess
+import sys
 
 import numpy as np
 import py360convert.utils
@@ -114,6 +116,13 @@ def test_flat_images_have_closed_form_scores_also_at_the_seam_and_poles(a, b, de
     result = sr360.score(np.full((32, 64, 3), a, np.uint8), np.full((32, 64, 3), b, np.uint8))
     similarity = (2 * a * b + 2.55**2) / (a * a + b * b + 2.55**2)
     assert result == pytest.approx((decibels, similarity, decibels, similarity), abs=5e-4)
+
+
+def test_scoring_uses_neither_opencv_nor_torch():
+    code = "import sys, numpy, sr360; x = numpy.zeros((32, 64, 3), 'uint8'); sr360.score(x, x); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
+    assert "numba" in loaded
+    assert not {"cv2", "py360convert", "torch"}.intersection(loaded)
 
 
 def test_identical_images_score_infinity_and_one():

@@ -64,6 +64,14 @@ def test_every_loss_works_in_mixed_precision(name, device):
     assert mixed.item() == pytest.approx(loss(model, *batch).item(), rel=0.03)
 
 
+@pytest.mark.parametrize(("name", "layer", "value"), [("edsr", "sub_mean", 128), ("ss360", "block1", 128 / 255)])
+def test_a_pixel_reaches_each_network_in_its_own_range(name, layer, value):
+    model, seen = build(name, "paper"), []
+    model.get_submodule(layer).register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0].mean().item()))
+    model(to_float(torch.full((1, 2, 2, 3), 128, dtype=torch.uint8)))
+    assert seen == [pytest.approx(value)]
+
+
 def test_luma_networks_keep_the_bicubic_chroma():
     model, image = build("srcnn"), torch.rand(1, 3, 6, 12)
     change = model(image) - Bicubic(4)(image)

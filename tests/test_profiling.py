@@ -1,19 +1,45 @@
 import time
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 from torch.nn import functional
 
+from networks import plugin
+from sr360.worker import profiling
 from sr360.worker.counting import counting
+from sr360.worker.job import Job
 from sr360.worker.profiling import median_seconds, peak_bytes
-from support import make_method, summary
+from support import make_method, save, scene, summary
 
 
 def counted(function, *inputs):
     with torch.no_grad(), counting(nn.Identity()) as count:
         function(*inputs)
     return count
+
+
+def test_a_convolution_counts_each_multiply_accumulate_once():
+    assert counted(nn.Conv2d(3, 8, 3, padding=1, bias=False), torch.rand(1, 3, 16, 16)).macs == 55_296
+
+
+def test_a_deformable_convolution_is_not_free():
+    layer = plugin("osrt", "deformable").DeformableConv(4)
+    assert counted(layer, torch.rand(64, 1, 4), layer.taps(torch.rand(1, 4, 8, 1), 8)).macs >= 9_216
+
+
+def test_the_warm_up_is_not_timed(tmp_path, monkeypatch):
+    """By a clock on which the first pass takes 1000 s and every other 1 s."""
+    passes = []
+    model = nn.Upsample(scale_factor=2)
+    model.register_forward_hook(lambda *_: passes.append(1 if passes else 1000))
+    monkeypatch.setattr(profiling, "time", SimpleNamespace(perf_counter=lambda: sum(passes)))
+    monkeypatch.setattr(profiling, "FEWEST_PASSES", 1)
+    save("a.png", scene(0))
+    assert (
+        profiling.profile(model, Job(tmp_path, {}, 2, "cpu", None, tmp_path, tmp_path, profile=["a"]))["seconds"] == 1
+    )
 
 
 def test_fused_attention_is_counted(device):

@@ -52,6 +52,12 @@ def test_failures_get_a_row_with_their_reason_and_the_others_finish(harness):
     assert "Traceback" in Path("out/logs/raises-x4.log").read_text()
 
 
+def test_outputs_are_clamped_and_rounded(harness):
+    make_dataset(test=1)
+    harness(RUN, make_method("loud", returning("0 * large + torch.tensor([-0.1, 0.999, 1.1]).view(3, 1, 1)")))
+    assert (read_image(Path("out/images/loud/x4/scene4.png")) == [0, 255, 255]).all()
+
+
 def test_untrained_weights_get_no_score_but_a_command_that_trains_them(harness):
     make_dataset()
     method = make_method("tiny", TINY, "[settings]\nchannels = 4\n[presets.lite.training]\nsteps = 3")
@@ -71,6 +77,9 @@ def test_only_what_changed_is_computed_again(harness, store):
     before = scores()
     assert harness(RUN, f"bicubic,{method}").count("already in the store") == 2
     assert scores().equals(before)
+    seconds = summary().loc["bicubic", "seconds"]
+    harness(RUN, "bicubic", "--retime")
+    assert summary().loc["bicubic", "seconds"] != seconds
 
     Path("nearest/helper.py").write_text(
         Path("nearest/helper.py").read_text().replace("=scale", "=scale, mode='bilinear'")

@@ -144,6 +144,15 @@ def test_weights_bring_their_settings_and_are_refused_where_they_do_not_belong(h
     )
 
 
+def test_weights_that_out_replaces_are_kept(harness, store):
+    make_dataset()
+    weights_in(".").parent.mkdir(parents=True)
+    weights_in(".").write_bytes(b"the only copy")
+    assert "are kept as" in harness(TRAIN, make_method("tiny", TINY), "--steps", 1, "--out", ".")
+    assert [path.read_bytes() for path in store.root.glob("replaced/*")] == [b"the only copy"]
+    assert read_record(weights_in("."))["steps"] == 1
+
+
 def test_a_test_set_cannot_be_trained_on(harness):
     save("data/a.png", scene(0))
     assert "has no train images" in harness(TRAIN, "edsr", status=2)

@@ -131,4 +131,5 @@ def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
         weights=weights,
         sources=parse_pairs(flags.get("source"), "--source"),
         limit=flags.get("limit"),
+        retime=flags.get("retime", False),
     )

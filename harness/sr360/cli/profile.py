@@ -25,7 +25,7 @@ def profile(
     sides = re.fullmatch(r"([1-9]\d*)[xX×]([1-9]\d*)", size.strip())
     if not sides:
         raise InputError(f"--size takes a width and a height, such as 2048x1024, not '{size}'.")
-    experiment = options.experiment_from(context)
+    experiment = options.experiment_from(context, retime=True)
     from sr360.pipeline.profiling import run_profile
 
     deliver(lambda: run_profile(experiment, int(sides[1]), int(sides[2])), out, "profile")

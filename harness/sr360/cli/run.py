@@ -21,6 +21,7 @@ def run(
     timeout: options.Timeout = None,
     memory_gb: options.Memory = None,
     limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N test images.")] = None,
+    retime: Annotated[bool, typer.Option("--retime", help="Measure the costs again, though they are stored.")] = False,
     out: options.Out = None,
 ) -> None:
     """Run the benchmark: enlarge the test images, score them, and write tables and plots."""

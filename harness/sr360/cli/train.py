@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +31,6 @@ def train(
     ] = None,
 ) -> None:
     """Train methods. The same command resumes an interrupted run."""
-    from sr360.files import replacing
     from sr360.pipeline import training
     from sr360.worker.job import FINAL_WEIGHTS, team_place
     from sr360.worker.weights import read_record
@@ -57,10 +55,7 @@ def train(
             continue
         curves = weights.with_name("curves.png")
         if out:
-            copy = out / variant.method.name / "weights" / variant.shipped_weights.name
-            with replacing(copy) as draft:
-                shutil.copyfile(weights, draft)
-            weights = copy
+            weights = training.export_weights(weights, variant, out, experiment.store)
         record = read_record(weights)
         quality = (
             f"{record['val_ws_psnr']:.2f} dB on val at step {record['chosen_step']}"

@@ -29,7 +29,7 @@ def export(picture: Picture, original: Path, target: Path) -> None:
             options["exif"] = exif = image.getexif()
             sizes = {ExifTags.Base.ImageWidth: width, ExifTags.Base.ImageLength: height}
             sizes |= {ExifTags.Base.ExifImageWidth: width, ExifTags.Base.ExifImageHeight: height}
-            for tags in (exif, exif.get_ifd(ExifTags.IFD.Exif)):
+            for tags in (exif, exif.get_ifd(ExifTags.IFD.Exif) if ExifTags.IFD.Exif in exif else {}):
                 tags.update({tag: pixels for tag, pixels in sizes.items() if tag in tags})
     if target.suffix.lower() in JPEG_SUFFIXES:
         options |= {"quality": 95, "subsampling": "4:4:4", "xmp": xmp}

@@ -61,11 +61,11 @@ class NamedDataset:
 
     def splits(self, manifest: Manifest) -> dict[str, list[Panorama]]:
         splits: dict[str, list[Panorama]] = {}
-        problems = []
-        for entry, image in zip(manifest.images, inspect(manifest.images, self.roots, self.store), strict=True):
+        problems, roots = [], self.roots
+        for entry, image in zip(manifest.images, inspect(manifest.images, roots, self.store), strict=True):
             if isinstance(image, str):
                 problems.append(image)
-            elif image.sha256 != entry.file.sha256 and image.path.parent.name != "shrunk":
+            elif image.path == roots[entry.file.source] / entry.file.path and image.sha256 != entry.file.sha256:
                 problems.append(f"{image.path} has changed.")
             else:
                 splits.setdefault(str(entry.split), []).append(image)

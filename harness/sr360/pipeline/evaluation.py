@@ -63,7 +63,7 @@ def evaluate(
     cost = store.path("costs", f"{cost_key}.json")
 
     missing = [name for name, path in outputs.items() if not path.exists()]
-    profile = [] if cost.exists() else timed
+    profile = [] if cost.exists() and not experiment.retime else timed
     if missing or profile:
         with store.scratch() as scratch, progress_bar(variant.title, len(missing) + bool(profile)) as advance:
             given, made, done = scratch / "inputs", scratch / "outputs", 0

@@ -26,6 +26,7 @@ class Experiment:
     weights: dict[str, str] = field(default_factory=dict)  # by method
     sources: dict[str, str] = field(default_factory=dict)
     limit: int | None = None
+    retime: bool = False
 
     @property
     def command_line(self) -> str:

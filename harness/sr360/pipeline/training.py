@@ -1,5 +1,6 @@
 """Trains a variant in the store, where a repeated command finds the checkpoint and goes on from it."""
 
+import shutil
 import time
 from contextlib import nullcontext
 from dataclasses import asdict
@@ -13,7 +14,7 @@ from sr360.data.dataset import Dataset
 from sr360.data.leaks import identities
 from sr360.data.training_set import make_training_set
 from sr360.errors import MethodError
-from sr360.files import digest
+from sr360.files import digest, file_sha256, replacing
 from sr360.pipeline.experiment import Experiment
 from sr360.plugins.code import code_digest
 from sr360.plugins.method import Variant
@@ -80,3 +81,15 @@ def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int)
         # `harness run` takes the weights of the latest training.
         (folder / FINAL_WEIGHTS).touch()
     return folder
+
+
+def export_weights(weights: Path, variant: Variant, out: Path, store: Store) -> Path:
+    """Copies weights to where a method ships them. Others that were there may be the only copy, so they are kept."""
+    target = out / variant.method.name / "weights" / variant.shipped_weights.name
+    if target.exists() and (earlier := file_sha256(target)) != file_sha256(weights):
+        name = f"{variant.method.name}-{earlier[:12]}-{target.name}"
+        kept = store.file("replaced", name, lambda draft: shutil.copyfile(target, draft))
+        say(f"The weights that were at {target} are kept as {kept}")
+    with replacing(target) as draft:
+        shutil.copyfile(weights, draft)
+    return target
