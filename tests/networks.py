@@ -21,8 +21,10 @@ def plugin(name, submodule=None):
     return importlib.import_module(f"{package.__name__}.{submodule}") if submodule else package
 
 
-def build(name, preset="lite", scale=4, **overrides):
-    settings = read_method(builtin_folder("methods") / name).variant(preset, scale, overrides).settings
+def build(name, preset=None, scale=4, **overrides):
+    """By default at its smallest preset, which is the first."""
+    method = read_method(builtin_folder("methods") / name)
+    settings = method.variant(preset or method.preset_names[0], scale, overrides).settings
     return plugin(name).build(scale, **settings).eval()
 
 

@@ -34,6 +34,13 @@ def test_pairs_are_found_across_blocks_and_blank_images_match_nothing():
     assert [(i, j) for i, j, _ in similar_pairs(prints)] == [(i, 290 + i) for i in range(10)]
 
 
+def test_nearly_blank_images_do_not_match_by_chance():
+    pictures = np.full((2, 256, 512, 3), 100, np.uint8)
+    for picture, phase in zip(pictures, (0, 1), strict=True):
+        picture[120:128] += (20 + 20 * np.sin(np.arange(512) * 2 * np.pi / 64 + phase)).astype(np.uint8)[:, None]
+    assert not list(similar_pairs([fingerprint(picture) for picture in pictures]))
+
+
 @pytest.mark.parametrize("split", ["train", "val"])
 def test_a_split_with_a_test_scene_elsewhere_is_refused_naming_the_pair(harness, split):
     make_dataset()

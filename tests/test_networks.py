@@ -37,7 +37,7 @@ def test_any_size_is_enlarged_and_images_of_a_batch_stay_apart(name, scale, devi
 
 @pytest.mark.parametrize(
     ("name", "preset", "scale"),
-    [(name, preset, 4) for name in LEARNED for preset in ("lite", "paper")] + [("launet_plus", "launet", 8)],
+    [(name, preset, 4) for name in LEARNED for preset in (None, "paper")] + [("launet_plus", "launet", 8)],
 )
 def test_the_loss_reaches_every_trainable_weight(name, preset, scale, device):
     model = build(name, preset, scale).to(device).train()

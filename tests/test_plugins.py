@@ -106,9 +106,11 @@ def test_a_method_depends_on_its_own_files_and_the_layers_that_it_imports():
     assert code_digest(plugin=folder) != before
 
 
-def test_references_inside_a_method_folder_are_refused(harness):
+def test_references_inside_a_method_folder_or_linked_from_it_are_refused(harness):
     save("net/data/a.png", scene(0))
-    assert "Move them out" in harness("run --runtime local --dataset net/data --methods", make_method("net"), status=2)
+    Path(make_method("linked"), "data").symlink_to("../net/data")
+    for method in (make_method("net"), "./linked"):
+        assert "Move them out" in harness("run --runtime local --dataset net/data --methods", method, status=2)
 
 
 @pytest.mark.parametrize(

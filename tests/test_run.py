@@ -69,6 +69,16 @@ def test_untrained_weights_get_no_score_but_a_command_that_trains_them(harness):
     harness(RUN, method, status=1)
 
 
+def test_a_training_of_other_code_is_used_only_when_named(harness):
+    make_dataset()
+    harness("train --runtime local --dataset data --steps 1 --methods", make_method("tiny", TINY))
+    harness(RUN, make_method("tiny", f"{TINY}    # only a remark", 'label = "Renamed"'))
+    harness(RUN, make_method("tiny", TINY.replace("ReLU", "Tanh")), status=1)
+    reason = summary().loc["tiny", "reason"]
+    assert reason.startswith("Its code has changed")
+    harness(RUN, "./tiny", *shlex.split(reason.partition("Pass ")[2].partition(", or")[0]))
+
+
 def test_only_what_changed_is_computed_again(harness, store):
     make_dataset()
     method = make_method("nearest", "from .helper import build")
@@ -153,6 +163,13 @@ def test_a_size_that_the_scale_does_not_divide_is_trimmed_and_recorded(harness):
     assert scores()["ws_psnr"][0] == pytest.approx(
         sr360.ws_psnr(read_image(Path("out/images/bicubic/x4/odd.png")), scene(0, 33)[:32, :64])
     )
+
+
+def test_costs_are_those_of_the_commonest_size(harness):
+    for seed, height in enumerate((96, 48, 48)):
+        save(f"data/{seed}.png", scene(seed, height))
+    assert "Costs are for one 96×48 output" in harness(RUN, "bicubic")
+    assert summary().loc["bicubic", "gmacs"] * 1e9 == pytest.approx(4 * 3 * (96 * 12 + 96 * 48))
 
 
 def test_out_replaces_an_earlier_run_and_nothing_else(harness):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Protocol, TypeVar
 
 from rich.console import Console
@@ -26,6 +27,7 @@ def printable(text: str) -> str:
     return text.translate(CONTROL_CHARACTERS)
 
 
+@cache  # one console for each stream, so that a message can be printed above a progress bar
 def terminal(*, stderr: bool = False) -> Console:
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False)
 

@@ -5,6 +5,7 @@ import json
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,22 @@ from typing import Any
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def file_state(path: Path) -> tuple[str, int, int, int]:
+    """Changes when the file does: any write moves its change time, even one that restores the modification time."""
+    status = path.stat()
+    return str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+@cache
+def _sha256_in_state(path: str, *state: int) -> str:
+    return file_sha256(Path(path))
+
+
+def remembered_sha256(path: Path) -> str:
+    """For files that one command asks about many times."""
+    return _sha256_in_state(*file_state(path))
 
 
 def digest(*parts: object) -> str:

@@ -9,6 +9,7 @@ from torch.nn import functional
 from sr360.nn.cache import SizeCached, constant_table
 
 from .condition import Size, condition_layers
+from .linear import Linear
 from .sampling import Samples, displaced
 
 WINDOW = 8
@@ -45,9 +46,9 @@ class WindowAttention(nn.Module):
         nn.init.trunc_normal_(self.relative_position_bias_table, std=0.02)
         position = torch.arange(TOKENS) // WINDOW * (2 * WINDOW - 1) + torch.arange(TOKENS) % WINDOW
         self.register_buffer("bias_rows", position[:, None] - position + position[-1], persistent=False)
-        self.q = nn.Linear(channels, channels)
-        self.kv = nn.Linear(channels, 2 * channels)
-        self.proj = nn.Linear(channels, channels)
+        self.q = Linear(channels, channels)
+        self.kv = Linear(channels, 2 * channels)
+        self.proj = Linear(channels, channels)
 
     def forward(self, tokens: Tensor, warped: Tensor, masks: Tensor) -> Tensor:
         """Takes and returns [pixels, N, C] in window order."""
@@ -69,8 +70,8 @@ class WindowAttention(nn.Module):
 class Mlp(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.fc1 = nn.Linear(channels, 2 * channels)
-        self.fc2 = nn.Linear(2 * channels, channels)
+        self.fc1 = Linear(channels, 2 * channels)
+        self.fc2 = Linear(2 * channels, channels)
 
     def forward(self, tokens: Tensor) -> Tensor:
         mixed: Tensor = self.fc2(functional.gelu(self.fc1(tokens)))

@@ -5,9 +5,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from sr360.nn.cache import SizeCached
-from sr360.nn.layers import DAMPED, conv
+from sr360.nn.layers import conv
 
 from .condition import SLOPE, Size, condition_layers
+from .linear import linear
 from .sampling import Samples, displaced, to_tokens
 
 TAPS = 9
@@ -18,7 +19,7 @@ PIXELS_AT_ONCE = 2**15
 class DeformableConv(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.weight = conv(channels, channels, gain=DAMPED).weight
+        self.weight = nn.Conv2d(channels, channels, 3).weight
         self.bias = nn.Parameter(torch.zeros(channels))
         self.conv_offset = conv(channels, 3 * TAPS, gain=0)
 
@@ -35,7 +36,7 @@ class DeformableConv(nn.Module):
         kernel = self.weight.permute(0, 2, 3, 1).flatten(1)
         pieces = zip(*(part.split(TAPS * PIXELS_AT_ONCE) for part in taps), strict=True)
         gathered = (Samples(*piece).take(tokens).unflatten(0, (-1, TAPS)).transpose(1, 2) for piece in pieces)
-        return torch.cat([functional.linear(piece.flatten(2), kernel, self.bias) for piece in gathered])
+        return torch.cat([linear(piece.flatten(2), kernel, self.bias) for piece in gathered])
 
 
 class EndsInDeformableConv(SizeCached):

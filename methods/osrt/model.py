@@ -21,7 +21,7 @@ class Group(EndsInDeformableConv):
         self.residual_group.blocks = nn.ModuleList(
             AttentionBlock(channels, heads, index % 2 == 1, rate) for index, rate in enumerate(drop_rates)
         )
-        self.conv = nn.Sequential(conv(channels, channels))
+        self.conv = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1))
 
     def forward(self, tokens: Tensor, size: Size) -> Tensor:
         attended = tokens
@@ -41,12 +41,13 @@ class OSRT(EndsInDeformableConv):
             raise ValueError(f"{channels} channels do not divide among {heads} heads")
         self.scale = scale
         self.register_buffer("mean", torch.tensor(DIV2K_MEAN).view(3, 1, 1), persistent=False)
-        self.conv_first = conv(3, channels)
+        # The trunk starts as its authors' does. Without biases, the layer norm would hide how bright a pixel is.
+        self.conv_first = nn.Conv2d(3, channels, 3, padding=1)
         self.patch_embed = nn.ModuleDict({"norm": nn.LayerNorm(channels)})
         drop_rates = torch.linspace(0, stochastic_depth, groups * blocks).view(groups, blocks).tolist()
         self.layers = nn.ModuleList(Group(channels, heads, rates) for rates in drop_rates)
         self.norm = nn.LayerNorm(channels)
-        self.conv_after_body = nn.Sequential(conv(channels, channels))
+        self.conv_after_body = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1))
         self.conv_before_upsample: nn.Module = nn.Identity()
         self.conv_last: nn.Module = nn.Identity()
         if light:

@@ -58,9 +58,9 @@ def train(
             weights = training.export_weights(weights, variant, out, experiment.store)
         record = read_record(weights)
         quality = (
-            f"{record['val_ws_psnr']:.2f} dB on val at step {record['chosen_step']}"
+            f"kept step {record['chosen_step']}, with {record['val_ws_psnr']:.2f} dB on val"
             if record["val"]
-            else "no val images"
+            else "kept the last step, for want of val images"
         )
-        say(f"{variant.title}: {quality}. Weights: {weights}\nCurves: {curves}")
+        say(f"{variant.title}: {quality}.\n  Weights: {weights}\n  Curves: {curves}")
     raise typer.Exit(0 if complete else 1)

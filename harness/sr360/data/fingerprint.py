@@ -21,6 +21,8 @@ TURNS = 96
 # Amplitudes, in grey levels, well below this are treated as noise; those well above it count alike.
 NOISE_FLOOR = 0.25
 SAME_SCENE = 0.6
+# A photograph's spectrum is about 80 long. One far shorter has so few features that it would match by chance.
+FAINTEST = 20
 BLOCK = 256
 
 
@@ -34,11 +36,11 @@ def fingerprint(picture: Picture) -> str:
 
 
 def _spectra(fingerprints: Sequence[str]) -> NDArray[np.complex64]:
-    """[frequency, image, row], each image of unit length. A blank image matches nothing."""
+    """[frequency, image, row], each image of unit length unless it is nearly blank."""
     packed = np.frombuffer(b"".join(map(base64.b64decode, fingerprints)), np.uint8)
     packed = packed.reshape(len(fingerprints), -1, len(FREQUENCIES))
     spectra = ((packed >> 4) - 7.0) + 1j * ((packed & 15) - 7.0)
-    spectra /= np.maximum(np.linalg.norm(spectra, axis=(1, 2), keepdims=True), 1)
+    spectra /= np.maximum(np.linalg.norm(spectra, axis=(1, 2), keepdims=True), FAINTEST)
     return np.ascontiguousarray(spectra.transpose(2, 0, 1), dtype=np.complex64)
 
 

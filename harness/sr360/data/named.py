@@ -70,7 +70,8 @@ class NamedDataset:
             else:
                 splits.setdefault(str(entry.split), []).append(image)
         refuse_all(
-            f"The files differ from the manifest. Restore them with `harness data prepare {self.plugin.name}`:",
+            f"The files differ from the manifest. `harness data prepare {self.plugin.name}` restores what it unpacked. "
+            f"To accept them as another dataset, delete {self.manifest_path}.",
             problems,
         )
         return splits

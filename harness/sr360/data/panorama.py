@@ -10,7 +10,7 @@ from sr360.console import map_with_progress
 from sr360.data import gpano
 from sr360.data.fingerprint import fingerprint
 from sr360.errors import InputError
-from sr360.files import digest, file_sha256, read_json, write_json
+from sr360.files import digest, file_sha256, file_state, read_json, write_json
 from sr360.images import opened, read_image, upright_size
 from sr360.plugins.code import code_digest
 from sr360.store import Store
@@ -76,9 +76,7 @@ def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
             draft, {"sha256": file_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)}
         )
 
-    # Any write to a file moves its change time, even one that restores the modification time.
-    status = path.stat()
-    key = digest(str(path.resolve()), status.st_size, status.st_mtime_ns, status.st_ctime_ns, code)
+    key = digest(file_state(path), code)
     return Panorama(name, path, **read_json(store.file("surveys", f"{key}.json", note)))
 
 

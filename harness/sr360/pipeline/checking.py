@@ -12,7 +12,8 @@ from sr360.data.degrade import shrink
 from sr360.errors import MethodError, UntrainedError
 from sr360.images import Picture, read_image, write_png
 from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.weights import Weights, choose_weights, training_command
+from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
+from sr360.pipeline.weights import Weights
 from sr360.plugins.method import Variant
 from sr360.worker.job import Event
 
@@ -114,7 +115,7 @@ def check(experiment: Experiment) -> Iterator[tuple[Variant, list[Finding]]]:
         try:
             if variant.unavailable:
                 raise MethodError(variant.unavailable)
-            advice = f"None yet. Train them with: {training_command(experiment, variant, no_data)}"
+            advice = missing_weights_advice(experiment, variant, no_data)
             for finding in _findings(experiment, variant, weights, advice):
                 findings.append(finding)
         except MethodError as error:

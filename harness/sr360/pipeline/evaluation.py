@@ -47,17 +47,18 @@ def evaluate(
     variant: Variant,
     weights: Weights | None,
     inputs: dict[str, Path],
+    timeable: list[str],
     *,
     cost_only: bool = False,
 ) -> Evaluation:
-    """`inputs` are by image name, and their stems are keys for their content."""
+    """`inputs` are by image name, and their stems are keys for their content. Costs are measured on `timeable` ones."""
     store, weights_key = experiment.store, weights and weights.sha256
     network = experiment.network_key(variant, "sr360.worker.inference")
     outputs = {
         name: store.path("outputs", f"{digest(network, weights_key, path.stem)}.png")
         for name, path in ({} if cost_only else inputs).items()
     }
-    timed = _spread(list(inputs))
+    timed = _spread(timeable)
     profiled = experiment.network_key(variant, "sr360.worker.profiling")
     cost_key = digest(profiled, weights_key, [inputs[name].stem for name in timed], experiment.runtime.hardware())
     cost = store.path("costs", f"{cost_key}.json")

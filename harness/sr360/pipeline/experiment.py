@@ -42,7 +42,10 @@ class Experiment:
     def network_key(self, variant: Variant, *modules: str) -> str:
         """Changes with anything that shapes what the named worker `modules` get from a network, weights aside."""
         code = code_digest("sr360.worker.loading", *modules, plugin=variant.method.folder)
-        return digest(code, variant.settings, variant.scale, self.runtime.device, self.runtime.software(variant.method))
+        declared = variant.method.model_dump(include={"command", "trainable", "cost_depends_on_content"})
+        return digest(
+            code, declared, variant.settings, variant.scale, self.runtime.device, self.runtime.software(variant.method)
+        )
 
     def run_job(self, variant: Variant, listen: Listener, **work: Any) -> None:
         job = Job(variant.method.folder, variant.settings, variant.scale, self.runtime.device, **work)

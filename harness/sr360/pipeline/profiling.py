@@ -34,5 +34,9 @@ def run_profile(experiment: Experiment, width: int, height: int) -> tuple[Result
     for outcome in outcomes:
         scale = outcome.variant.scale
         inputs = {"noise": _noise(experiment.store, width // scale, height // scale)}
-        outcome.attempt(experiment, partial(evaluate, experiment, outcome.variant, None, inputs, cost_only=True))
-    return results_of(experiment, outcomes, output_size=(width, height)), attachments(outcomes)
+        outcome.attempt(
+            experiment, partial(evaluate, experiment, outcome.variant, None, inputs, list(inputs), cost_only=True)
+        )
+    return results_of(
+        experiment, outcomes, cost_sizes={f"x{variant.scale}": (width, height) for variant in experiment.variants}
+    ), attachments(outcomes)

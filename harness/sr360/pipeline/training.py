@@ -16,7 +16,7 @@ from sr360.data.training_set import make_training_set
 from sr360.errors import MethodError
 from sr360.files import digest, file_sha256, replacing
 from sr360.pipeline.experiment import Experiment
-from sr360.plugins.code import code_digest
+from sr360.plugins.code import code_digest, network_digest
 from sr360.plugins.method import Variant
 from sr360.report.curves import plot_curves
 from sr360.store import Store
@@ -35,6 +35,7 @@ def _describe(experiment: Experiment, variant: Variant, dataset: Dataset, seed: 
         "preset": variant.preset,
         "scale": variant.scale,
         "settings": variant.settings,
+        "code": network_digest(variant.method.folder),
         "command": experiment.command_line,
         "sr360": __version__,
         "dataset": dataset.name,
@@ -65,8 +66,10 @@ def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int)
             def listen(event: Event) -> None:
                 if event["kind"] == "resumed":
                     say(f"{variant.title}: resuming after step {event['done']}.")
+                elif event["kind"] == "validated" and rank == 0:
+                    say(f"{variant.title}: {event['score']:.2f} dB on val at step {event['done']}/{event['total']}.")
                 elif event["kind"] == "step":
-                    advance(event["done"], event["total"], f"val {event['best']:.2f} dB" if event["best"] else "")
+                    advance(event["done"], event["total"])
 
             if (folder / FINAL_WEIGHTS).exists():
                 say(f"{variant.title}: already trained with these images, settings and seed.")

@@ -10,7 +10,7 @@ from sr360.errors import InputError, UntrainedError, refuse_all
 from sr360.images import MAX_PIXELS, opened, read_image, write_png
 from sr360.pipeline.evaluation import written_file
 from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.weights import choose_weights, training_command
+from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.worker.job import Event
 
 
@@ -72,4 +72,4 @@ def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, o
                 variant, listen, weights=weights and weights.path, inputs=inputs, outputs=outputs, **work
             )
         except UntrainedError:
-            raise InputError(f"No weights. Train them with: {training_command(experiment, variant, no_data)}") from None
+            raise InputError(missing_weights_advice(experiment, variant, no_data)) from None

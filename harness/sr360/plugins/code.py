@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from sr360.files import digest, file_sha256
+from sr360.files import digest, remembered_sha256
 from sr360.plugins.folders import PACKAGE
 
 # Weights are hashed when they are used, so that new ones rebuild no image.
@@ -62,6 +62,21 @@ def shared_files(*modules: str, plugin: Path | None = None) -> list[Path]:
 
 
 def code_digest(*modules: str, plugin: Path | None = None) -> str:
+    """method.toml is left out, so that a new label or limit discards nothing. Callers add what they use of it."""
     files = [(path, PACKAGE) for path in shared_files(*modules, plugin=plugin)]
-    files += [(path, plugin) for path in plugin_files(plugin)] if plugin else []
-    return digest([(path.relative_to(root).as_posix(), file_sha256(path)) for path, root in files])
+    files += [(path, plugin) for path in plugin_files(plugin) if path != plugin / "method.toml"] if plugin else []
+    return digest([(path.relative_to(root).as_posix(), remembered_sha256(path)) for path, root in files])
+
+
+def network_digest(plugin: Path) -> str:
+    """Of a plugin's Python files, without their comments and layout."""
+
+    def bare(path: Path) -> str:
+        try:
+            return ast.unparse(ast.parse(path.read_bytes()))
+        except (SyntaxError, ValueError):
+            return remembered_sha256(path)
+
+    return digest(
+        [(path.relative_to(plugin).as_posix(), bare(path)) for path in plugin_files(plugin) if path.suffix == ".py"]
+    )

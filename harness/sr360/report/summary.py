@@ -48,7 +48,7 @@ def _cell(row: Any, column: str) -> str:
 def subject(record: dict[str, Any]) -> str:
     """What the figures were measured on."""
     if "dataset" not in record:
-        return "costs of one {}×{} output".format(*record["output_size"])
+        return "costs, without weights"
     dataset = record["dataset"]
     count, total = len(dataset["images"]), dataset["test_size"]
     images = (
@@ -72,10 +72,11 @@ def _setting_notes(record: dict[str, Any], scale: Any) -> Iterator[str]:
         if trimmed := sum(f"x{scale}" in image.get("trimmed_to", {}) for image in dataset["images"]):
             yield f"Trimmed to a 2:1 size that the scale divides: {trimmed} of the images (see run.json)."
     if hardware := record.get("hardware"):
-        machine = hardware.get("gpu") or f"{hardware['threads']} threads of {hardware['cpu']}"
+        machine = hardware.get("gpu") or f"{hardware['cpu']} (threads: {hardware['threads']})"
+        width, height = record["cost_sizes"][f"x{scale}"]
         yield (
-            f"Costs are per image. FLOPs are 2 × MACs. Time is the median forward pass in {record['precision']} on "
-            f"{machine} ({record['runtime']} runtime). Peak is tensor memory."
+            f"Costs are for one {width}×{height} output. FLOPs are 2 × MACs. Time is the median forward pass in "
+            f"{record['precision']} on {machine}, {record['runtime']} runtime. Peak is tensor memory."
         )
 
 

@@ -9,6 +9,8 @@ from rich.text import Text
 
 from sr360.console import printable, terminal
 
+ROOMY_COLUMNS = 100
+
 
 @dataclass(frozen=True)
 class Table:
@@ -33,7 +35,9 @@ def as_markdown(table: Table) -> str:
 
 
 def show(table: Table) -> None:
-    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, 1))
+    console = terminal()
+    gap = 1 if console.width >= ROOMY_COLUMNS else 0
+    grid = rich.table.Table(box=rich.box.SIMPLE_HEAD, pad_edge=False, show_edge=False, padding=(0, 0, 0, gap))
     name, *figures = table.headings
     grid.add_column(name, overflow="fold")
     for index, heading in enumerate(figures, start=1):
@@ -43,7 +47,6 @@ def show(table: Table) -> None:
         grid.add_column("\n".join(words), justify="right", no_wrap=True, min_width=width)
     for row in table.rows:
         grid.add_row(*(Text(printable(cell)) for cell in row))
-    console = terminal()
     console.print(f"\n{printable(table.title)}", style="bold")
     console.print(grid)
     for note in table.notes:

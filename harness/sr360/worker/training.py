@@ -66,6 +66,7 @@ def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
         score = trainer.validations[trainer.done] = round(
             validate(trainer.objective.model, job, training.val, trainer.team), 4
         )
+        emit("validated", done=trainer.done, total=trainer.steps, score=score)
     if not trainer.team.leads or score != max(trainer.validations.values(), default=None):
         return
     record = training.record | {
@@ -112,8 +113,7 @@ def train(job: Job, training: Training, team: Team) -> None:
             write_curves(trainer, job)
             trainer.save(job.outputs / CHECKPOINT)
             saved = time.monotonic()
-        best = max(trainer.validations.values(), default=None)
-        emit("step", done=trainer.done, total=trainer.steps, best=best)
+        emit("step", done=trainer.done, total=trainer.steps)
         reported = time.monotonic()
     if team.leads:
         (job.outputs / BEST_WEIGHTS).replace(job.outputs / FINAL_WEIGHTS)

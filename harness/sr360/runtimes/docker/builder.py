@@ -4,7 +4,6 @@ import re
 import tarfile
 import tempfile
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import IO
 
@@ -15,12 +14,11 @@ from filelock import FileLock
 
 from sr360.console import progress_bar, say
 from sr360.errors import MethodError
-from sr360.files import digest, file_sha256
+from sr360.files import digest, remembered_sha256
 from sr360.runtimes.docker.engine import ENGINE_ERRORS, explain
 from sr360.store import Store
 
 COLOUR_CODE = re.compile(r"\x1b\[[\d;]*m")
-wheel_sha256 = cache(file_sha256)
 
 
 @dataclass(frozen=True)
@@ -78,15 +76,15 @@ class Builder:
         except ENGINE_ERRORS as error:
             raise MethodError(
                 f"The image {reference} could not be pulled: {explain(error)}. Without internet, set SR360_BASE_IMAGE "
-                "to a local image with Python 3.11 or later."
+                "to a local image with Python 3.11 or later, or pass --runtime local."
             ) from error
 
     def image(self, blueprint: Blueprint) -> tuple[str, str]:
         """Its tag and its id."""
         key = digest(
             [self.parent(reference).id for reference in blueprint.parents()],
-            {name: path and file_sha256(path) for name, path in blueprint.files.items()},
-            {wheel.name: wheel_sha256(wheel) for wheel in blueprint.decisive_wheels},
+            {name: path and remembered_sha256(path) for name, path in blueprint.files.items()},
+            {wheel.name: remembered_sha256(wheel) for wheel in blueprint.decisive_wheels},
             blueprint.arguments,
         )
         # Docker's names allow no run of separators, and none at the end.
