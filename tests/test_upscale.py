@@ -62,7 +62,7 @@ def test_sphere_tags_are_kept_with_the_new_sizes(harness, suffix):
     with Image.open(f"a_x4{suffix}") as image:
         assert image.info["xmp"] == xmp.replace(b"9600", b"384").replace(b"4800", b"192")
         assert dict(image.getexif()) == {0x0110: "Theta"}
-        assert np.abs(np.asarray(image.reduce(4), float) - scene(0)).mean() < 6
+        assert np.abs(np.asarray(image.reduce(4), float) - read_image(source)).mean() < 6
 
 
 def test_a_real_files_tags_survive(harness, shared):

@@ -47,6 +47,8 @@ class OSRT(EndsInDeformableConv):
         drop_rates = torch.linspace(0, stochastic_depth, groups * blocks).view(groups, blocks).tolist()
         self.layers = nn.ModuleList(Group(channels, heads, rates) for rates in drop_rates)
         self.norm = nn.LayerNorm(channels)
+        # This damps the long branch. At unit variance it drowns the skip, and training answers by closing its gates.
+        nn.init.constant_(self.norm.weight, DAMPED)
         self.conv_after_body = nn.Sequential(nn.Conv2d(channels, channels, 3, padding=1))
         self.conv_before_upsample: nn.Module = nn.Identity()
         self.conv_last: nn.Module = nn.Identity()

@@ -7,7 +7,7 @@ the original's, and are kept so that its checkpoints get the inputs they were tr
 from functools import lru_cache
 
 import numpy as np
-from numpy import float32
+from numpy import float32, uint64
 from numpy.typing import NDArray
 from PIL import Image
 
@@ -20,22 +20,28 @@ OUTSIDE = 2.0
 
 
 @kernel
-def _sample(picture: Picture, xs: NDArray[float32], ys: NDArray[float32], flip: int) -> Picture:
-    height, width, _ = picture.shape
+def _interpolate(padded: Picture, xs: NDArray[float32], ys: NDArray[float32], flip: int) -> Picture:
+    """Bilinear, from a picture with a black border of one pixel. Points that lie further out stay black."""
+    height, width = len(padded) - 2, padded.shape[1] - 2
+    flat, stride = padded.reshape(-1), uint64(3 * (width + 2))
     sampled = np.zeros((*xs.shape, 3), np.uint8)
     for i in range(xs.shape[0]):
         for j in range(xs.shape[1]):
-            x, y = ((xs[i, j] + 1) * width - 1) / 2, ((flip * ys[i, j] + 1) * height - 1) / 2
-            left, top = int(x + 1) - 1, int(y + 1) - 1
-            red = green = blue = 0.0
-            for row in range(max(top, 0), min(top + 2, height)):
-                for column in range(max(left, 0), min(left + 2, width)):
-                    weight = (1 - abs(y - row)) * (1 - abs(x - column))
-                    red += weight * picture[row, column, 0]
-                    green += weight * picture[row, column, 1]
-                    blue += weight * picture[row, column, 2]
-            sampled[i, j, 0], sampled[i, j, 1], sampled[i, j, 2] = red + 1e-6, green + 1e-6, blue + 1e-6
+            if abs(xs[i, j]) > 1 or abs(ys[i, j]) > 1:
+                continue
+            x, y = ((xs[i, j] + 1.0) * width + 1) / 2, ((flip * ys[i, j] + 1.0) * height + 1) / 2
+            right, down = x - int(x), y - int(y)
+            for channel in range(uint64(3)):
+                above = uint64(int(y)) * stride + uint64(3 * int(x)) + channel
+                below = above + stride
+                upper = flat[above] + right * (float(flat[above + uint64(3)]) - flat[above])
+                lower = flat[below] + right * (float(flat[below + uint64(3)]) - flat[below])
+                sampled[i, j, channel] = int(upper + down * (lower - upper))
     return sampled
+
+
+def _bordered(picture: Picture) -> Picture:
+    return np.pad(picture, ((1, 1), (1, 1), (0, 0)))
 
 
 def _centres(count: int) -> NDArray[np.float64]:
@@ -55,12 +61,12 @@ def _disc_in_panorama(side: int) -> tuple[NDArray[float32], NDArray[float32]]:
 def shrink_as_fisheye(picture: Picture, scale: int) -> Picture:
     height, width, _ = picture.shape
     side, ys, angles = round(DISC_SIDE * height), _centres(height // scale), np.pi * _centres(width // scale)
-    halves = []
+    bordered, halves = _bordered(picture), []
     for pole, rows in ((-1, ys[ys < 0]), (1, ys[ys >= 0])):
-        disc = Image.fromarray(_sample(np.array(picture), *_disc_in_panorama(side), pole))
-        small = np.array(disc.resize((side // scale, side // scale), Image.Resampling.BICUBIC))
+        disc = Image.fromarray(_interpolate(bordered, *_disc_in_panorama(side), pole))
+        small = _bordered(np.asarray(disc.resize((side // scale, side // scale), Image.Resampling.BICUBIC)))
         radius = (1 - np.abs(rows[:, None])) / DISC_REACH
         halves.append(
-            _sample(small, (radius * np.cos(angles)).astype(float32), (radius * np.sin(angles)).astype(float32), 1)
+            _interpolate(small, (radius * np.cos(angles)).astype(float32), (radius * np.sin(angles)).astype(float32), 1)
         )
     return np.concatenate(halves)

@@ -6,10 +6,11 @@ from pathlib import Path
 from filelock import FileLock
 
 from sr360.console import map_with_progress, say
+from sr360.data.entries import inspect
 from sr360.data.gather import Gatherer
 from sr360.data.manifest import Manifest, SourceFile
 from sr360.data.panorama import Panorama
-from sr360.data.prepare import choose_images, inspect
+from sr360.data.prepare import choose_images
 from sr360.data.sources import LocalSource, obtain_all
 from sr360.errors import InputError, refuse_all, unknown_name
 from sr360.files import digest, file_sha256

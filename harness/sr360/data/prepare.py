@@ -1,21 +1,15 @@
-"""From a dataset's sources to its manifest: check every image, find duplicates, and split."""
+"""Chooses a dataset's images: drops the unusable and the duplicates, and splits the rest."""
 
 from collections import Counter
-from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
-from sr360.console import map_with_progress
+from sr360.data.entries import inspect
 from sr360.data.gather import Gatherer
 from sr360.data.leaks import scene_numbers, seen_by_weights
 from sr360.data.manifest import Entry
-from sr360.data.panorama import Panorama, check_header, survey
+from sr360.data.panorama import Panorama
 from sr360.data.split import Candidate, assign, draw
 from sr360.errors import InputError
-from sr360.images import opened, read_image, upright_size, write_png
 from sr360.plugins.dataset import DatasetPlugin
 from sr360.plugins.folders import builtin_folder
 from sr360.store import Store
@@ -23,43 +17,6 @@ from sr360.worker.weights import read_record
 
 # Candidates beyond the number needed that are read at first, in case some are unusable.
 SPARE = 1.1
-
-
-def image_path(entry: Entry, roots: Mapping[str, Path], store: Store) -> Path:
-    """The source's own file, unless that has to be shrunk."""
-    path, height = roots[entry.file.source] / entry.file.path, entry.shrink_to
-    if not height:
-        return path
-    shrunk = store.path("shrunk", f"{entry.file.sha256[:32]}-{height}.png")
-    if not shrunk.exists():
-        check_header(path)
-        with opened(path) as image:
-            if upright_size(image)[1] <= height:
-                return path
-        write_png(
-            shrunk, np.asarray(Image.fromarray(read_image(path)).resize((2 * height, height), Image.Resampling.LANCZOS))
-        )
-    return shrunk
-
-
-def inspect(entries: list[Entry], roots: Mapping[str, Path], store: Store) -> list[Panorama | str]:
-    """For each entry its panorama, or what is wrong with it."""
-
-    def locate(entry: Entry) -> Path | str:
-        try:
-            return image_path(entry, roots, store)
-        except InputError as error:
-            return str(error)
-
-    paths = map_with_progress("Finding images", locate, entries)
-    usable, problems = survey({str(index): path for index, path in enumerate(paths) if isinstance(path, Path)}, store)
-    outcomes: dict[str, Panorama | str] = {str(index): str(path) for index, path in enumerate(paths)}
-    outcomes |= problems
-    for panorama in usable:
-        entry = entries[int(panorama.name)]
-        inputs = {scale: roots[file.source] / file.path for scale, file in entry.inputs.items()}
-        outcomes[panorama.name] = replace(panorama, name=entry.name, inputs=inputs)
-    return list(outcomes.values())
 
 
 def _seen_by_shipped_weights(panoramas: list[Panorama]) -> set[Path]:

@@ -61,7 +61,7 @@ def _setting_notes(record: dict[str, Any], scale: Any) -> Iterator[str]:
     if dataset := record.get("dataset"):
         if dataset["demonstration"]:
             yield "This is a demonstration on synthetic scenes. Its scores say nothing about real panoramas."
-        if composition := dataset.get("composition") if not dataset["demonstration"] else None:
+        elif composition := dataset.get("composition"):
             origins = {
                 split: " + ".join(f"{n} {part}" for part, n in parts.items()) for split, parts in composition.items()
             }
