@@ -1,13 +1,15 @@
 """The shipped weights, and the job that they make possible."""
 
 import hashlib
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from pydantic import TypeAdapter
 
 from sr360.data.dataset import open_dataset
+from sr360.plugins.discovery import read_method
 from sr360.plugins.folders import builtin_folder
 from sr360.report.results import Results
 from sr360.worker.recipe import Recipe
@@ -18,13 +20,15 @@ SHIPPED = sorted(builtin_folder("methods").glob("*/weights/*.safetensors"))
 REFERENCE = Path(__file__).parents[1] / "results" / "reference"
 
 
-def test_all_were_trained_on_the_same_images_with_the_default_recipe(shared):
+def test_all_were_trained_on_the_same_images_with_one_budget_and_schedule(shared):
     hashes = {hashlib.sha256(path.read_bytes()).hexdigest() for path in shared.glob("panoramas/train/*")}
     assert len(SHIPPED) >= 6
     for path in SHIPPED:
         record = read_record(path)
         assert {image["sha256"] for image in record["train"]} == hashes
-        assert asdict(Recipe(**record["recipe"])) == asdict(Recipe()) | {"betas": [0.9, 0.999], "drops_at": []}
+        recipe = TypeAdapter(Recipe).validate_python(record["recipe"])
+        assert recipe == read_method(path.parents[1]).presets["lite"].training
+        assert replace(recipe, rate_factors={}) == Recipe()
         assert (record["seed"], record["method"]) == (0, path.parts[-3])
         assert record["command"].startswith("harness train ")
         assert path.stat().st_size < 750_000

@@ -9,12 +9,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
+import torch
 from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from sr360.plugins.folders import builtin_folder
+from sr360.worker.job import Job
 from sr360.worker.recipe import Recipe
 from sr360.worker.strips import Strips, pair_paths, write_columns
+from sr360.worker.team import Team
+from sr360.worker.trainer import Trainer
 from sr360.worker.weights import narrowed, read_record
 from support import TINY, make_dataset, make_method, save, scene, start, summary, wait_for
 
@@ -180,6 +185,16 @@ def test_strips_are_full_height_aligned_and_repeatable(arrays, seed, number, wid
         assert set(np.diff(strip[0, :, 1]) % (2 * height)) in ({1}, {2 * height - 1}, set())
     np.testing.assert_array_equal(reference, small.repeat(4, 1).repeat(4, 2))
     np.testing.assert_array_equal(small, Strips(arrays, ["0", "1", "2"], 3, width, seed)[number][0])
+
+
+def test_rate_factors_slow_only_the_named_layers():
+    job = Job(builtin_folder("methods") / "srcnn", {"channels": 4}, 4, "cpu", None, Path(), Path())
+    trainer = Trainer(job, Recipe(rate_factors={"conv3": 0.1, "conv": 0.5}), 1, Team(0, 1, "cpu"))
+    before = {name: weight.clone() for name, weight in trainer.objective.model.named_parameters()}
+    trainer.step(iter([(torch.rand(1, 3, 4, 4), torch.rand(1, 3, 16, 16))]))
+    # Adam's first step is as long as its rate.
+    moved = [(weight - before[name]).abs().max().item() for name, weight in trainer.objective.model.named_parameters()]
+    assert moved == pytest.approx([1e-3] * 4 + [1e-4] * 2, rel=1e-2)
 
 
 def test_schedules_and_epochs():

@@ -21,7 +21,7 @@ class Recipe:
     learning_rate: float = 1e-3
     betas: tuple[float, float] = (0.9, 0.999)  # the first is SGD's momentum
     weight_decay: float = 0.0
-    rate_factors: dict[str, float] = field(default_factory=dict)  # by prefix of a parameter's name
+    rate_factors: dict[str, float] = field(default_factory=dict)  # by a layer's attribute name
     clip_norm: float | None = None
     schedule: Literal["cosine", "steps"] = "cosine"
     drops_at: tuple[float, ...] = ()  # for "steps": the fractions of the run after which the rate drops

@@ -40,7 +40,7 @@ class Objective(nn.Module):
 def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
     by_factor = defaultdict(list)
     for name, weight in objective.named_parameters():
-        factors = (factor for prefix, factor in recipe.rate_factors.items() if name.startswith(f"model.{prefix}"))
+        factors = (factor for layer, factor in recipe.rate_factors.items() if layer in name.split("."))
         if weight.requires_grad:
             by_factor[next(factors, 1.0)].append(weight)
     groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
