@@ -4,7 +4,6 @@ import os
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -16,6 +15,13 @@ from sr360.data.dataset import open_dataset
 from sr360.images import Picture, read_image
 from sr360.runtimes.hardware import cpu_hardware, nvidia_gpus
 from sr360.store import Store
+
+# A child's peak starts at its parent's size, so a small process stands between this one and the command.
+MEASURED = """
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
@@ -40,13 +46,10 @@ def demo_picture(width: int) -> Picture:
 
 def harness(*arguments: object, store: Path) -> tuple[float, float]:
     """Runs the command beside the store. Gives its seconds, and the peak MB of its largest process."""
-    command = [sys.executable, "-m", "sr360", *map(str, arguments)]
+    command = [sys.executable, "-c", MEASURED, sys.executable, "-m", "sr360", *map(str, arguments)]
+    environment = os.environ | {"SR360_HOME": str(store)}
     start = time.perf_counter()
-    with tempfile.TemporaryFile() as log:
-        environment = os.environ | {"SR360_HOME": str(store)}
-        process = subprocess.Popen(command, cwd=store.parent, env=environment, stdout=log, stderr=log)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            log.seek(0)
-            raise RuntimeError(log.read().decode())
-    return time.perf_counter() - start, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    ended = subprocess.run(command, cwd=store.parent, env=environment, capture_output=True, text=True)
+    if ended.returncode:
+        raise RuntimeError(ended.stdout + ended.stderr)
+    return time.perf_counter() - start, int(ended.stdout.split()[-1]) / (1e6 if sys.platform == "darwin" else 1e3)

@@ -15,8 +15,9 @@ class Samples(NamedTuple):
 
     def take(self, tokens: Tensor) -> Tensor:
         # A weighted gather of whole tokens is several times faster than grid_sample on a CPU.
-        table = tokens.flatten(1)
-        mixed = functional.embedding_bag(self.pixels, table, per_sample_weights=self.weights.to(table), mode="sum")
+        # It is done in float32, since CUDA has no gradient for its weights in bfloat16.
+        table = tokens.flatten(1).float()
+        mixed = functional.embedding_bag(self.pixels, table, per_sample_weights=self.weights.float(), mode="sum")
         return mixed.view(-1, *tokens.shape[1:])
 
 
