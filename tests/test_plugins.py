@@ -148,6 +148,7 @@ def test_doctor_reports_on_every_part(engine, harness, monkeypatch):
     assert all(
         re.search(rf"(?m)^(ok|note) +{part}", printed) for part in ("Docker", "Wheelhouse", "GPU", "Store", "edsr")
     )
+    assert "harness train --methods memnet --preset paper" in printed
     Path("file").touch()
     monkeypatch.setenv("SR360_HOME", "file/store")
     assert "Set SR360_HOME" in harness("doctor", status=1)

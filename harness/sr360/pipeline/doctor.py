@@ -80,9 +80,8 @@ def _weights(store: Store) -> Iterator[Finding]:
         except InputError as error:
             yield Finding(name, "failed", str(error))
         else:
-            yield Finding(
-                name, "ok" if found else "note", ", ".join(found) or f"No weights: harness train --methods {name}"
-            )
+            advice = f"No weights: harness train --methods {name} --preset {method.preset_names[0]}"
+            yield Finding(name, "ok" if found else "note", ", ".join(found) or advice)
 
 
 def examine(store: Store) -> list[Finding]:
