@@ -132,7 +132,7 @@ def test_check_says_what_to_fix(harness, output, advice):
 def test_check_passes_shipped_weights_and_names_a_missing_tensor(harness):
     assert "failed" not in harness("check edsr")
     make_dataset()
-    harness("train --runtime local --dataset data --steps 1 --methods", make_method("tiny", TINY))
+    harness("train --runtime local --dataset data --steps 1 --out . --methods", make_method("tiny", TINY))
     make_method("tiny", TINY.replace("self.scale = scale", "self.scale, self.extra = scale, nn.PReLU()"))
     assert "Missing: extra.weight." in harness("check ./tiny", status=1)
 

@@ -14,6 +14,7 @@ from sr360.worker.recipe import Recipe
 # Names become folder names and image tags.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=64)]
 RECIPE_PREFIX = "training."
+USUAL_PRESETS = ("lite", "paper")
 
 
 class Preset(Strict):
@@ -65,7 +66,7 @@ class Method(Strict):
 
     @property
     def preset_names(self) -> list[str]:
-        return list(self.presets) or ["lite", "paper"]
+        return list(self.presets or USUAL_PRESETS)
 
     @property
     def requirements(self) -> Path | None:
@@ -131,7 +132,7 @@ def _like(default: object, value: Any, key: str) -> Any:
 
 def variants(methods: list[Method], preset: str, scales: list[int], overrides: dict[str, Any]) -> list[Variant]:
     """Every method at every scale. A preset or setting that none of them knows is a mistake."""
-    presets = {name: None for method in methods for name in method.preset_names}
+    presets = dict.fromkeys([*USUAL_PRESETS, *(name for method in methods for name in method.presets)])
     if preset not in presets:
         raise unknown_name("preset", preset, presets)
     found = [method.variant(preset, scale, overrides) for scale in scales for method in methods]
