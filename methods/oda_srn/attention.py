@@ -35,7 +35,7 @@ class DistortionAttention(nn.Module):
             raise ValueError(f"segments must be at least 2 and experts at least 1, not {segments} and {experts}")
         self.segments, self.scale = segments, scale
         # An even mix of independent kernels would be narrower than He's rule, by the root of their number.
-        kernels = [conv(channels, channels, gain=experts**0.5).weight.detach().flatten() for _ in range(experts)]
+        kernels = [conv(channels, channels, gain=experts**0.5).weight.detach() for _ in range(experts)]
         self.kernels = nn.Parameter(torch.stack(kernels))
         self.biases = nn.Parameter(torch.zeros(experts, channels))
         self.router = nn.Sequential(
@@ -59,7 +59,7 @@ class DistortionAttention(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         batch, channels, height, width = features.shape
         routing = self.route(features)
-        kernels = (routing @ self.kernels).view(-1, batch * channels, channels, 3, 3)
+        kernels = (routing @ self.kernels.flatten(1)).view(-1, batch * channels, channels, 3, 3)
         biases = (routing @ self.biases).flatten(1)
         # Images become groups of one convolution, since each has its own kernels.
         grouped = features.reshape(1, batch * channels, height, width).contiguous(memory_format=torch.channels_last)

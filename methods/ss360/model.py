@@ -5,7 +5,7 @@ from collections import OrderedDict
 import torch
 from torch import Tensor, nn
 
-from sr360.nn.layers import DAMPED, conv, doublings, subpixel_conv
+from sr360.nn.layers import DAMPED, conv, doubling_conv, doublings
 
 from .loss import AdversarialLoss
 
@@ -24,8 +24,22 @@ class ResidualBlock(nn.Module):
 
 
 def doubler(channels: int) -> nn.Module:
-    layers = {"conv": subpixel_conv(channels, channels, 2), "shuffle": nn.PixelShuffle(2), "prelu": nn.PReLU()}
+    layers = {"conv": doubling_conv(channels), "shuffle": nn.PixelShuffle(2), "prelu": nn.PReLU()}
     return nn.Sequential(OrderedDict(layers))
+
+
+def colour_ramps(channels: int) -> nn.Conv2d:
+    """The first layer. Each channel starts as a mix of one pixel's colours that crosses zero at some grey.
+
+    The kinks that the activation puts there let the network undo its final tanh.
+    """
+    layer = conv(3, channels, 9, gain=DAMPED)
+    assert layer.bias is not None
+    mixes = torch.randn(channels, 3)
+    with torch.no_grad():
+        layer.weight[:, :, 4, 4] = mixes
+        layer.bias.copy_(-mixes.sum(1) * torch.rand(channels))
+    return layer
 
 
 class Generator(nn.Module):
@@ -33,10 +47,10 @@ class Generator(nn.Module):
         super().__init__()
         self.critic_channels = critic_channels
         stages = [
-            nn.Sequential(conv(3, channels, 9), nn.PReLU()),
+            nn.Sequential(colour_ramps(channels), nn.PReLU()),
             *(ResidualBlock(channels) for _ in range(blocks)),
             nn.Sequential(conv(channels, channels, gain=DAMPED), nn.PReLU()),
-            nn.Sequential(*(doubler(channels) for _ in range(doublings(scale))), conv(channels, 3, 9, gain=DAMPED)),
+            nn.Sequential(*(doubler(channels) for _ in range(doublings(scale))), conv(channels, 3, 9, gain=DAMPED**2)),
         ]
         for number, stage in enumerate(stages, start=1):
             self.add_module(f"block{number}", stage)

@@ -27,6 +27,15 @@ def subpixel_conv(inputs: int, outputs: int, scale: int, size: int = 3, *, gain:
     return layer
 
 
+def doubling_conv(channels: int) -> nn.Conv2d:
+    """The convolution before a ×2 pixel shuffle. It starts near bilinear interpolation of each channel."""
+    layer = subpixel_conv(channels, channels, 2, gain=DAMPED)
+    taps = torch.tensor([[0.25, 0.75, 0], [0, 0.75, 0.25]])
+    with torch.no_grad():
+        layer.weight += torch.einsum("ck,py,qx->cpqkyx", torch.eye(channels), taps, taps).flatten(0, 2)
+    return layer
+
+
 def doublings(scale: int) -> int:
     if scale < 2 or scale & (scale - 1):
         raise ValueError(f"this network enlarges by powers of two, not by {scale}")
@@ -37,7 +46,7 @@ def doublers(channels: int, scale: int) -> nn.Sequential:
     """Enlarges features by `scale`, two times at a step, without activations."""
     layers: list[nn.Module] = []
     for _ in range(doublings(scale)):
-        layers += [subpixel_conv(channels, channels, 2), nn.PixelShuffle(2)]
+        layers += [doubling_conv(channels), nn.PixelShuffle(2)]
     return nn.Sequential(*layers)
 
 

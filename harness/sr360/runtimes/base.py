@@ -12,8 +12,11 @@ from sr360.worker.job import EVENT_PREFIX, Event, Job
 
 Listener = Callable[[Event], None]
 
-# glibc then reuses large blocks instead of mapping fresh pages for every tensor, which is often twice as fast.
-WORKER_ENVIRONMENT = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(2**36), "PYTHONUTF8": "1"}
+WORKER_ENVIRONMENT = {
+    # glibc then reuses large blocks, in huge pages, instead of mapping fresh ones for every tensor: often twice as fast.
+    "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**36}:glibc.malloc.hugetlb=1",
+    "PYTHONUTF8": "1",
+}
 
 
 class Runtime(Protocol):

@@ -40,7 +40,7 @@ def build_model(job: Job) -> nn.Module:
         raise MethodError(f"`build` must return a torch.nn.Module, not {type(model).__name__}.")
     for weight in model.parameters():
         if weight.ndim == 4:
-            weight.data = weight.data.contiguous(memory_format=torch.channels_last)
+            weight.data = weight.data.to(memory_format=torch.channels_last)
     return model.to(job.device)
 
 

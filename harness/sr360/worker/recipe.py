@@ -4,6 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+# The shares of a run over which the "ramps" schedule rises from zero and falls back to it.
+RISE, FALL = 0.05, 0.7
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -11,22 +14,22 @@ class Recipe:
 
     __pydantic_config__: ClassVar = {"extra": "forbid"}
 
-    steps: int = 3000
+    steps: int = 1000
     epochs: float | None = None  # in place of `steps`; an epoch shows as many pixels as the training images have
     batch: int = 2
     accumulate: int = 1  # batches whose gradients make one step
     precision: Literal["float32", "float16", "bfloat16"] = "float32"
-    strip_width: int = 32  # in input pixels; 0 is the whole panorama
-    optimiser: Literal["adam", "sgd"] = "adam"
-    learning_rate: float = 1e-3
-    betas: tuple[float, float] = (0.9, 0.999)  # the first is SGD's momentum
+    strip_width: int = 16  # in input pixels; 0 is the whole panorama
+    optimiser: Literal["soap", "adam", "sgd"] = "soap"
+    learning_rate: float = 3e-3
+    betas: tuple[float, float] | None = None  # by default the optimiser's usual ones; the first is SGD's momentum
     weight_decay: float = 0.0
     rate_factors: dict[str, float] = field(default_factory=dict)  # by a layer's attribute name
     clip_norm: float | None = None
-    schedule: Literal["cosine", "steps"] = "cosine"
+    schedule: Literal["ramps", "cosine", "steps"] = "ramps"
     drops_at: tuple[float, ...] = ()  # for "steps": the fractions of the run after which the rate drops
     drop_factor: float = 0.5
-    validations: int = 6
+    validations: int = 4
 
     def __post_init__(self) -> None:
         for name in ("steps", "epochs", "batch", "accumulate", "learning_rate", "clip_norm", "validations"):
@@ -44,6 +47,8 @@ class Recipe:
 
     def rate(self, progress: float) -> float:
         """The learning rate once a fraction `progress` of the steps is done."""
+        if self.schedule == "ramps":
+            return self.learning_rate * min(0.02 + progress / RISE, 1, (1 - progress) / FALL)
         if self.schedule == "cosine":
             return self.learning_rate * (1 + math.cos(math.pi * progress)) / 2
         return self.learning_rate * self.drop_factor ** sum(progress >= point for point in self.drops_at)

@@ -16,6 +16,7 @@ from sr360.nn.losses import l1
 from sr360.worker.job import Job
 from sr360.worker.loading import build_model, import_plugin, is_trainable
 from sr360.worker.recipe import Recipe
+from sr360.worker.soap import Soap
 from sr360.worker.team import Team
 
 CHECKPOINT_FORMAT = 1
@@ -44,9 +45,12 @@ def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimiz
         if weight.requires_grad:
             by_factor[next(factors, 1.0)].append(weight)
     groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
+    if recipe.optimiser == "soap":
+        return Soap(groups, recipe.betas or (0.95, 0.95), recipe.weight_decay)
+    betas = recipe.betas or (0.9, 0.999)
     if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=recipe.betas[0], weight_decay=recipe.weight_decay)
-    return torch.optim.Adam(groups, betas=recipe.betas, weight_decay=recipe.weight_decay, foreach=True)
+        return torch.optim.SGD(groups, momentum=betas[0], weight_decay=recipe.weight_decay)
+    return torch.optim.Adam(groups, betas=betas, weight_decay=recipe.weight_decay, foreach=True)
 
 
 class Trainer:
