@@ -14,12 +14,13 @@ def row_weights(height: int) -> NDArray[np.float64]:
     return np.cos(latitudes(height))
 
 
-def view_coordinates(height: int, width: int, side: int, pitch: float) -> NDArray[np.float32]:
-    """The panorama's (row, column) under each pixel of a square 90° view at yaw 0, as [2, side, side].
+def view_coordinates(height: int, width: int, side: int, pitch: float, field: float = np.pi / 2) -> NDArray[np.float32]:
+    """The panorama's (row, column) under each pixel of a square view at yaw 0, as [2, side, side].
 
-    `pitch` is in radians, positive upwards. The outermost pixel centres lie on the view's edges, as in py360convert.
+    Angles are in radians, and `pitch` is positive upwards. The outermost pixel centres lie on the view's edges, as in
+    py360convert.
     """
-    right = np.linspace(-1, 1, side, dtype=np.float32)[None, :]
+    right = np.linspace(-1, 1, side, dtype=np.float32)[None, :] * np.float32(np.tan(field / 2))
     up = -right.T
     cos, sin = np.float32(np.cos(pitch)), np.float32(np.sin(pitch))
     rise, ahead = up * cos + sin, cos - up * sin

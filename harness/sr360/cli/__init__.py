@@ -6,7 +6,22 @@ from typing import Annotated
 import typer
 
 from sr360 import __version__
-from sr360.cli import check, config, data, doctor, methods, new, profile, run, score, train, upscale
+from sr360.cli import (
+    check,
+    config,
+    data,
+    doctor,
+    methods,
+    new,
+    paper,
+    profile,
+    report,
+    run,
+    score,
+    train,
+    upscale,
+    verify,
+)
 from sr360.console import say
 from sr360.errors import InputError, MethodError
 
@@ -14,9 +29,12 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 for command in (
     run.run,
     train.train,
+    paper.paper,
     score.score,
     profile.profile,
     upscale.upscale,
+    report.report,
+    verify.verify,
     methods.methods,
     new.new,
     check.check,

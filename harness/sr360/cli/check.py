@@ -4,7 +4,6 @@ import typer
 
 from sr360.cli import options
 from sr360.cli.findings import show_findings
-from sr360.console import printable, terminal
 
 
 def check(
@@ -22,6 +21,5 @@ def check(
 
     experiment, passed = options.experiment_from(context, dataset="demo"), True
     for variant, findings in checking.check(experiment):
-        terminal().print(printable(f"{variant.title} ({experiment.venue})"), style="bold")
-        passed &= show_findings(findings)
+        passed &= show_findings(f"{variant.title} ({experiment.venue})", findings)
     raise typer.Exit(0 if passed else 1)

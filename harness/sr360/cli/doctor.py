@@ -1,5 +1,6 @@
 import typer
 
+from sr360 import __version__
 from sr360.cli.findings import show_findings
 
 
@@ -8,4 +9,4 @@ def doctor() -> None:
     from sr360.pipeline.doctor import examine
     from sr360.store import Store
 
-    raise typer.Exit(0 if show_findings(examine(Store.default())) else 1)
+    raise typer.Exit(0 if show_findings(f"sr360 {__version__}", examine(Store.default())) else 1)

@@ -1,18 +1,19 @@
-"""Prints what `check` and `doctor` found."""
+"""Prints what `check`, `doctor` and `verify` found."""
 
 from typing import TYPE_CHECKING
 
 from sr360.console import printable, terminal
 
 if TYPE_CHECKING:
-    from sr360.pipeline.checking import Finding
+    from sr360.pipeline.finding import Finding
 
 STYLES = {"ok": "green", "note": "yellow", "failed": "red"}
 
 
-def show_findings(findings: "list[Finding]") -> bool:
+def show_findings(title: str, findings: "list[Finding]") -> bool:
     """Says whether none failed."""
     console, width = terminal(), max(len(finding.subject) for finding in findings)
+    console.print(printable(title), style="bold")
     for finding in findings:
         console.print(f"{finding.verdict:7}", style=STYLES[finding.verdict], end="")
         console.print(printable(f"{finding.subject:{width}}  {finding.detail}".rstrip()), soft_wrap=True)

@@ -11,6 +11,7 @@ from sr360.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from sr360.pipeline.experiment import Experiment
+    from sr360.report.figures.spots import Framing
 
 LARGEST_SCALE = 16
 
@@ -59,6 +60,13 @@ Timeout = Annotated[
 Memory = Annotated[
     float | None, typer.Option(min=0.01, metavar="GIB", help="A container's limit. By default 90% of all.")
 ]
+Limit = Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N test images.")]
+Steps = Annotated[int | None, typer.Option(min=1, metavar="N", help="In place of the preset's training budget.")]
+Image = Annotated[str | None, typer.Option(metavar="NAME", help="The test image that the comparison figures show.")]
+Crops = Annotated[
+    list[str] | None,
+    typer.Option(metavar="ZONE=LON,LAT", help="Where the central, view or polar crop lies, in degrees. Repeatable."),
+]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. By default a new folder in ./results.")]
 
 
@@ -93,6 +101,12 @@ def parse_pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
             else:
                 pairs[key] += f",{piece}"
     return pairs
+
+
+def framing(image: str | None, crops: list[str] | None) -> "Framing":
+    from sr360.report.figures.spots import Framing
+
+    return Framing.parse(image, parse_pairs(crops, "--crop"))
 
 
 def _typed(text: str) -> Any:

@@ -9,21 +9,34 @@ import typer
 from sr360.console import say
 
 if TYPE_CHECKING:
+    from sr360.report.figures.spots import Framing
     from sr360.report.results import Results
 
 
-def deliver(make: Callable[[], tuple["Results", Mapping[str, Path]]], out: Path | None, kind: str) -> NoReturn:
-    """Checks the folder before any work, then writes the results there and prints their tables."""
+def deliver(
+    make: Callable[[], tuple["Results", Mapping[str, Path]]],
+    out: Path | None,
+    kind: str,
+    framing: "Framing | None" = None,
+    *,
+    judged: bool = True,
+) -> NoReturn:
+    """Checks the folder before any work, then writes the results there and prints their tables.
+
+    Where it is `judged`, a row that failed or was skipped makes the exit status 1.
+    """
+    from sr360.report.figures.spots import Framing
     from sr360.report.folder import check_folder, new_folder, publish
-    from sr360.report.summary import summary_tables
-    from sr360.report.table import show
+    from sr360.report.tables.paper import paper_tables
+    from sr360.report.tables.summary import summary_tables
+    from sr360.report.tables.terminal import show
 
     if out:
         check_folder(out)
     results, attachments = make()
-    for table in summary_tables(results):
+    for table in paper_tables(results).values() or summary_tables(results):
         show(table)
     folder = out or new_folder(kind)
-    publish(results, attachments, folder)
+    publish(results, attachments, framing or Framing(), folder)
     say(f"\nWritten to {folder}: open report.html there.")
-    raise typer.Exit(0 if results.complete else 1)
+    raise typer.Exit(0 if results.complete or not judged else 1)

@@ -20,7 +20,7 @@ def run(
     device: options.Device = options.DeviceName.AUTO,
     timeout: options.Timeout = None,
     memory_gb: options.Memory = None,
-    limit: Annotated[int | None, typer.Option(min=1, metavar="N", help="Use only the first N test images.")] = None,
+    limit: options.Limit = None,
     retime: Annotated[bool, typer.Option("--retime", help="Measure the costs again, though they are stored.")] = False,
     out: options.Out = None,
 ) -> None:

@@ -20,7 +20,7 @@ def train(
     device: options.Device = options.DeviceName.AUTO,
     timeout: options.Timeout = None,
     memory_gb: options.Memory = None,
-    steps: Annotated[int | None, typer.Option(min=1, help="In place of the preset's budget.")] = None,
+    steps: options.Steps = None,
     seed: Annotated[
         int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")
     ] = 0,

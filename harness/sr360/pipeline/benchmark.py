@@ -4,75 +4,83 @@ from functools import partial
 from pathlib import Path
 from statistics import mode
 
-from sr360.console import say
+from sr360.console import map_with_progress, say
 from sr360.data.dataset import Dataset
 from sr360.data.degrade import make_inputs, require_inputs
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError
 from sr360.pipeline.evaluation import evaluate
 from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.outcome import Outcome
+from sr360.pipeline.outcome import Outcome, attachments
 from sr360.pipeline.record import dataset_record, results_of
-from sr360.pipeline.scoring import score_outputs
+from sr360.pipeline.scoring import Scorer
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.pipeline.weights import checked_for_leaks
 from sr360.plugins.code import plugin_files
+from sr360.report.pictures import REFERENCE, picture_place
 from sr360.report.results import Results
 
 
-def attachments(outcomes: list[Outcome]) -> dict[str, Path]:
-    """The files of the store that belong in the results folder, by their place there."""
-    files: dict[str, Path] = {}
-    for outcome in outcomes:
-        name, scale = outcome.variant.method.name, outcome.variant.scale
-        if outcome.evaluation:
-            files |= {f"images/{name}/x{scale}/{image}.png": path for image, path in outcome.evaluation.outputs.items()}
-        if outcome.log and outcome.log.exists():
-            files[f"logs/{name}-x{scale}.log"] = outcome.log
-    return files
-
-
-def _refuse_reachable_references(experiment: Experiment, test: list[Panorama]) -> None:
-    references = {image.path.resolve() for image in test}
-    for folder in {variant.method.folder for variant in experiment.variants}:
+def _refuse_reachable_references(outcomes: list[Outcome], images: list[Panorama]) -> None:
+    references = {image.path.resolve() for image in images}
+    for folder in {outcome.variant.method.folder for outcome in outcomes}:
         if references.intersection(path.resolve() for path in plugin_files(folder)):
             raise InputError(f"The test images lie inside {folder}, all of which that method is given. Move them out.")
 
 
+def _cost_size(images: list[Panorama], scale: int) -> tuple[int, int]:
+    return mode(image.trimmed_size(scale) for image in images)
+
+
 def _run_scale(
-    experiment: Experiment, dataset: Dataset, test: list[Panorama], outcomes: list[Outcome]
-) -> tuple[int, int]:
-    """Fills in the outcomes of one scale. Returns the size at which costs were measured, which is the commonest."""
+    experiment: Experiment, dataset: Dataset, images: list[Panorama], outcomes: list[Outcome]
+) -> dict[str, Path]:
+    """Fills in the outcomes of one scale, and returns its references by their place in the results."""
     scale = outcomes[0].variant.scale
-    paths = make_inputs(test, scale, experiment.protocol, experiment.store)
-    inputs = {image.name: path for image, path in zip(test, paths, strict=True)}
-    size = mode(image.trimmed_size(scale) for image in test)
-    timeable = [image.name for image in test if image.trimmed_size(scale) == size]
-    finished = []
+    paths = make_inputs(images, scale, experiment.protocol, experiment.store)
+    inputs = {image.name: path for image, path in zip(images, paths, strict=True)}
+    size = _cost_size(images, scale)
+    timeable = [image.name for image in images if image.trimmed_size(scale) == size]
     for outcome in outcomes:
         work = partial(evaluate, experiment, outcome.variant, outcome.weights, inputs, timeable)
-        outcome.attempt(experiment, work, missing_weights_advice(experiment, outcome.variant, dataset))
-        if outcome.evaluation:
-            finished.append((outcome, outcome.evaluation.outputs))
-    scores = score_outputs(test, [outputs for _, outputs in finished], scale, experiment.protocol, experiment.store)
-    for (outcome, _), by_image in zip(finished, scores, strict=True):
-        outcome.scores = by_image
-    return size
+        outcome.attempt(experiment, work, partial(missing_weights_advice, experiment, outcome.variant, dataset))
+
+    finished = [outcome for outcome in outcomes if outcome.evaluation]
+    scorer = Scorer(scale, experiment.protocol, experiment.store)
+    scored = map_with_progress(
+        f"Scoring ×{scale}", lambda image: scorer(image, [each.outputs[image.name] for each in finished]), images
+    )
+    for index, outcome in enumerate(finished):
+        outcome.assessments = {image.name: each.assessments[index] for image, each in zip(images, scored, strict=True)}
+    return {
+        picture_place(REFERENCE, scale, image.name): each.reference for image, each in zip(images, scored, strict=True)
+    }
+
+
+def measure(
+    experiment: Experiment, dataset: Dataset, split: str, outcomes: list[Outcome]
+) -> tuple[Results, dict[str, Path]]:
+    """Runs and scores networks whose weights are chosen."""
+    images = dataset.images(split)[: experiment.limit]
+    scales = list(dict.fromkeys(outcome.variant.scale for outcome in outcomes))
+    for scale in scales:
+        require_inputs(images, scale, experiment.protocol)
+    _refuse_reachable_references(outcomes, images)
+    checked = checked_for_leaks([(outcome.variant, outcome.weights) for outcome in outcomes], images)
+    for outcome, (_, weights) in zip(outcomes, checked, strict=True):
+        outcome.weights = weights
+
+    say(f"Running on {len(images)} {split} images of {dataset.name}: {experiment.venue}.")
+    files: dict[str, Path] = {}
+    for scale in scales:
+        files |= _run_scale(experiment, dataset, images, [each for each in outcomes if each.variant.scale == scale])
+    sizes = {scale: _cost_size(images, scale) for scale in scales}
+    described = dataset_record(experiment.dataset, dataset, split, images, scales)
+    return results_of(experiment, outcomes, sizes, dataset=described), files | attachments(outcomes)
 
 
 def run_benchmark(experiment: Experiment) -> tuple[Results, dict[str, Path]]:
     dataset = experiment.open_dataset()
-    test = dataset.images("test")[: experiment.limit]
-    scales = list(dict.fromkeys(variant.scale for variant in experiment.variants))
-    for scale in scales:
-        require_inputs(test, scale, experiment.protocol)
-    _refuse_reachable_references(experiment, test)
-    outcomes = [Outcome(*pair) for pair in checked_for_leaks(choose_weights(experiment, dataset), test)]
-
-    say(f"Running on {len(test)} test images of {dataset.name}: {experiment.venue}.")
-    sizes = {
-        f"x{scale}": _run_scale(experiment, dataset, test, [each for each in outcomes if each.variant.scale == scale])
-        for scale in scales
-    }
-    results = results_of(experiment, outcomes, dataset=dataset_record(dataset, test, scales), cost_sizes=sizes)
-    return results, attachments(outcomes)
+    dataset.images("test")  # refused before any released weights are downloaded
+    outcomes = [Outcome(*pair) for pair in choose_weights(experiment, dataset.splits.get("train", []))]
+    return measure(experiment, dataset, "test", outcomes)

@@ -7,11 +7,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from sr360.data.dataset import Dataset
 from sr360.data.degrade import shrink
 from sr360.errors import MethodError, UntrainedError
 from sr360.images import Picture, read_image, write_png
+from sr360.pipeline.evaluation import written_file
 from sr360.pipeline.experiment import Experiment
+from sr360.pipeline.finding import Finding
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.pipeline.weights import Weights
 from sr360.plugins.method import Variant
@@ -23,13 +24,6 @@ HEIGHTS = {"even": 16, "odd": 25}
 LARGEST_DIFFERENCE = 25
 # Untrained networks stray far from 0–1, but not as far as 0–255.
 LARGEST_VALUE = 16
-
-
-@dataclass(frozen=True)
-class Finding:
-    subject: str
-    verdict: str  # ok, failed or note
-    detail: str = ""
 
 
 @dataclass(frozen=True)
@@ -58,7 +52,7 @@ def _try(
         path: Path | None = weights.path if weights else None
         work = {"inputs": inputs, "outputs": outputs, "upscale": list(heights), "allow_untrained": untrained}
         experiment.run_job(variant, listen, weights=path, **work)
-        return Trial({name: read_image(outputs / f"{name}.png") for name in heights}, max(largest))
+        return Trial({name: read_image(written_file(outputs, name, inputs)) for name in heights}, max(largest))
 
 
 def _range_problem(trial: Trial, trained: bool) -> str | None:
@@ -80,43 +74,33 @@ def _range_problem(trial: Trial, trained: bool) -> str | None:
     )
 
 
-def _finding(subject: str, problem: str | None) -> Finding:
-    return Finding(subject, "failed", problem) if problem else Finding(subject, "ok")
-
-
-def _findings(experiment: Experiment, variant: Variant, weights: Weights | None, advice: str) -> Iterator[Finding]:
+def _findings(experiment: Experiment, variant: Variant, weights: Weights | None) -> Iterator[Finding]:
     twice = {"even": HEIGHTS["even"], "again": HEIGHTS["even"]}
-    untrained = not variant.method.trainable
     try:
-        first = _try(experiment, variant, weights, twice, untrained)
-        trained = True
-    except UntrainedError:
-        first, trained = _try(experiment, variant, weights, twice, untrained := True), False
-    if trained:
+        first, trained = _try(experiment, variant, weights, twice, not variant.method.trainable), True
         yield Finding("weights", "ok", weights.describe(experiment.protocol.degradation) if weights else "needs none")
-    else:
-        yield Finding("weights", "note", advice)
+    except UntrainedError:
+        first, trained = _try(experiment, variant, weights, twice, untrained=True), False
+        yield Finding("weights", "note", missing_weights_advice(experiment, variant))
     yield Finding("shape and NaNs", "ok")
-    yield _finding("range", _range_problem(first, trained))
+    yield Finding.unless("range", _range_problem(first, trained))
 
-    second = _try(experiment, variant, weights, HEIGHTS, untrained)
+    second = _try(experiment, variant, weights, HEIGHTS, untrained=True)
     yield Finding("other sizes", "ok")
     steady = all(
         np.array_equal(first.outputs["even"], other) for other in (first.outputs["again"], second.outputs["even"])
     )
     advice = "One input gave two outputs. Remove randomness, and state kept between calls, from evaluation mode."
-    yield _finding("determinism", None if steady else advice)
+    yield Finding.unless("determinism", None if steady else advice)
 
 
 def check(experiment: Experiment) -> Iterator[tuple[Variant, list[Finding]]]:
-    no_data = Dataset("demo", {})
-    for variant, weights in choose_weights(experiment, no_data):
+    for variant, weights in choose_weights(experiment):
         findings: list[Finding] = []
         try:
             if variant.unavailable:
                 raise MethodError(variant.unavailable)
-            advice = missing_weights_advice(experiment, variant, no_data)
-            for finding in _findings(experiment, variant, weights, advice):
+            for finding in _findings(experiment, variant, weights):
                 findings.append(finding)
         except MethodError as error:
             odd_size = f"On a {2 * HEIGHTS['odd']}×{HEIGHTS['odd']} input (pad it, then crop the output): "

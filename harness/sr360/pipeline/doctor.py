@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sr360.errors import InputError
-from sr360.pipeline.checking import Finding
+from sr360.pipeline.finding import Finding
 from sr360.plugins.discovery import known_methods
 from sr360.runtimes.docker.engine import connect
 from sr360.runtimes.hardware import nvidia_gpus

@@ -36,6 +36,7 @@ def score_folders(outputs: Path, references: Path, protocol: Protocol, command: 
         return key | {"image": name} | score(output, reference, protocol.name)._asdict(), entry
 
     rows, entries = zip(*map_with_progress("Scoring", score_pair, pairs), strict=True)
-    dataset = {"name": references.resolve().name, "demonstration": False, "test_size": len(pairs), "images": entries}
-    record = base_record(command, protocol) | {"dataset": dataset}
-    return Results.from_rows(record, [key | {"status": "ok", "label": key["method"]}], list(rows))
+    dataset: dict[str, Any] = {"name": references.resolve().name, "argument": str(references), "demonstration": False}
+    dataset |= {"split": "test", "split_size": len(pairs), "images": entries}
+    record = base_record(command, protocol) | {"dataset": dataset, "outputs": str(outputs), "methods": []}
+    return Results.from_rows(record, [key | {"status": "ok", "label": key["method"]}], list(rows), [])

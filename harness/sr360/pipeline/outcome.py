@@ -1,6 +1,6 @@
-"""How one variant fared, and the rows that say so."""
+"""How one network fared, and the rows that say so."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,42 +12,54 @@ from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.weights import Weights
 from sr360.plugins.code import code_digest
 from sr360.plugins.method import Variant
+from sr360.report.pictures import picture_place
 
 
 @dataclass
 class Outcome:
+    """Outcomes with one name and scale are the seeds of one row."""
+
     variant: Variant
     weights: Weights | None
+    row: str = ""  # its name, where one method has several rows
+    seed: int | None = None
     status: str = "ok"
     reason: str = ""
     log: Path | None = None
     evaluation: Evaluation | None = None
     software: dict[str, str] = field(default_factory=dict)
-    scores: dict[str, dict[str, float]] = field(default_factory=dict)  # by image
+    assessments: dict[str, dict[str, Any]] = field(default_factory=dict)  # by image
 
-    def attempt(self, experiment: Experiment, work: Callable[[], Evaluation], if_untrained: str = "") -> None:
-        """Does the work, or notes why not. Either way the user is told."""
-        title = self.variant.title
+    @property
+    def name(self) -> str:
+        return self.row or self.variant.method.name
+
+    @property
+    def outputs(self) -> dict[str, Path]:
+        return self.evaluation.outputs if self.evaluation else {}
+
+    def fail(self, error: MethodError) -> None:
+        self.status, self.reason, self.log = "failed", str(error), error.log
+
+    def attempt(self, experiment: Experiment, work: Callable[[], Evaluation], advise: Callable[[], str] = str) -> None:
+        """Does the work, or notes why not. Either way the user is told. `advise` says how to get missing weights."""
+        title = self.variant.title + (f", seed {self.seed}" if self.seed else "")
         if self.variant.unavailable:
             self.status, self.reason = "skipped", self.variant.unavailable
-        else:
+        elif self.status == "ok":
             try:
                 self.software = experiment.runtime.software(self.variant.method)
                 self.evaluation = work()
             except UntrainedError:
-                self.status, self.reason = "skipped", if_untrained
+                self.status, self.reason = "skipped", advise()
             except MethodError as error:
-                self.status, self.reason, self.log = "failed", str(error), error.log
+                self.fail(error)
         if self.evaluation:
             origin = f" Weights: {self.weights.describe(experiment.protocol.degradation)}." if self.weights else ""
             say(f"{title}: {'done' if self.evaluation.computed else 'already in the store'}.{origin}")
         else:
             log = f" Log: {self.log}" if self.log else ""
             say(f"{title}: {self.status}. {self.reason}{log}", "red" if self.status == "failed" else "yellow")
-
-    def score_rows(self) -> list[dict[str, Any]]:
-        key = {"method": self.variant.method.name, "scale": self.variant.scale}
-        return [key | {"image": name} | scores for name, scores in self.scores.items()]
 
     def summary_row(self, degradation: str) -> dict[str, Any]:
         variant, cost = self.variant, self.evaluation.cost if self.evaluation else {}
@@ -56,7 +68,7 @@ class Outcome:
             return cost[key] * factor if key in cost else None
 
         return {
-            "method": variant.method.name,
+            "method": self.name,
             "scale": variant.scale,
             "status": self.status,
             "params": cost.get("params"),
@@ -73,19 +85,33 @@ class Outcome:
         }
 
     def record(self) -> dict[str, Any]:
-        """This variant's entry in run.json."""
+        """Its entry in run.json."""
         weights = None
         if self.weights:
             told = {key: value for key, value in self.weights.record.items() if key not in ("train", "val", "settings")}
             weights = told | {"origin": self.weights.origin, "sha256": self.weights.sha256}
             weights["entry"] = self.evaluation.cost.get("weights_entry") if self.evaluation else None
         return {
+            "name": self.name,
             "method": self.variant.method.name,
             "argument": self.variant.method.argument,
             "preset": self.variant.preset,
             "scale": self.variant.scale,
+            "seed": self.seed,
             "settings": self.variant.settings,
             "code": code_digest(plugin=self.variant.method.folder),
             "software": self.software,
             "weights": weights,
         }
+
+
+def attachments(outcomes: Iterable[Outcome]) -> dict[str, Path]:
+    """The files of the store that belong in the results folder, by their place there. Pictures are the first seed's."""
+    files: dict[str, Path] = {}
+    for outcome in outcomes:
+        name, scale = outcome.name, outcome.variant.scale
+        if not outcome.seed:
+            files |= {picture_place(name, scale, image): path for image, path in outcome.outputs.items()}
+        if outcome.log and outcome.log.exists():
+            files[f"logs/{name}-x{scale}.log"] = outcome.log
+    return files

@@ -7,10 +7,9 @@ import numpy as np
 
 from sr360.errors import InputError
 from sr360.images import MAX_PIXELS, write_png
-from sr360.pipeline.benchmark import attachments
 from sr360.pipeline.evaluation import evaluate
 from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.outcome import Outcome
+from sr360.pipeline.outcome import Outcome, attachments
 from sr360.pipeline.record import results_of
 from sr360.report.results import Results
 from sr360.store import Store
@@ -23,20 +22,24 @@ def _noise(store: Store, width: int, height: int) -> Path:
     return store.file("inputs", f"noise-{width}x{height}.png", make)
 
 
-def run_profile(experiment: Experiment, width: int, height: int) -> tuple[Results, dict[str, Path]]:
+def measure_costs(
+    experiment: Experiment, outcomes: list[Outcome], width: int, height: int
+) -> tuple[Results, dict[str, Path]]:
     """`width` and `height` are those of the output."""
     if width * height > MAX_PIXELS:
         raise InputError(f"--size {width}x{height} has more pixels than the limit, 16384x8192.")
-    for variant in experiment.variants:
+    for variant in (outcome.variant for outcome in outcomes):
         if width % variant.scale or height % variant.scale:
             raise InputError(f"--size {width}x{height} cannot be divided by the scale, {variant.scale}.")
-    outcomes = [Outcome(variant, None) for variant in experiment.variants]
     for outcome in outcomes:
         scale = outcome.variant.scale
         inputs = {"noise": _noise(experiment.store, width // scale, height // scale)}
         outcome.attempt(
             experiment, partial(evaluate, experiment, outcome.variant, None, inputs, list(inputs), cost_only=True)
         )
-    return results_of(
-        experiment, outcomes, cost_sizes={f"x{variant.scale}": (width, height) for variant in experiment.variants}
-    ), attachments(outcomes)
+    sizes = {outcome.variant.scale: (width, height) for outcome in outcomes}
+    return results_of(experiment, outcomes, sizes), attachments(outcomes)
+
+
+def run_profile(experiment: Experiment, width: int, height: int) -> tuple[Results, dict[str, Path]]:
+    return measure_costs(experiment, [Outcome(variant, None) for variant in experiment.variants], width, height)

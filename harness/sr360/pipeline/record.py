@@ -1,9 +1,11 @@
-"""run.json: what it takes to repeat a run."""
+"""From outcomes to results, with run.json: what it takes to repeat the run."""
 
 import platform
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
+from statistics import fmean
 from typing import Any
 
 from sr360 import __version__
@@ -12,7 +14,8 @@ from sr360.data.panorama import Panorama
 from sr360.metrics.protocols import Protocol
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
-from sr360.report.results import FORMAT, Results
+from sr360.report.record import FORMAT
+from sr360.report.results import Results, Rows
 
 LIBRARIES = ("torch", "numpy", "pillow", "numba", "safetensors", "scikit-image")
 
@@ -28,7 +31,9 @@ def base_record(command: list[str], protocol: Protocol) -> dict[str, Any]:
     }
 
 
-def dataset_record(dataset: Dataset, test: Sequence[Panorama], scales: Sequence[int]) -> dict[str, Any]:
+def dataset_record(
+    argument: str, dataset: Dataset, split: str, images: Sequence[Panorama], scales: Sequence[int]
+) -> dict[str, Any]:
     def entry(image: Panorama) -> dict[str, Any]:
         size = image.size
         trimmed = {f"x{scale}": image.trimmed_size(scale) for scale in scales if image.trimmed_size(scale) != size}
@@ -36,21 +41,54 @@ def dataset_record(dataset: Dataset, test: Sequence[Panorama], scales: Sequence[
 
     return {
         "name": dataset.name,
+        "argument": argument,
         "demonstration": dataset.demonstration,
         "composition": dataset.composition,
-        "test_size": len(dataset.images("test")),
-        "images": [entry(image) for image in test],
+        "split": split,
+        "split_size": len(dataset.images(split)),
+        "images": [entry(image) for image in images],
     }
 
 
-def results_of(experiment: Experiment, outcomes: Sequence[Outcome], **sections: Any) -> Results:
-    record = base_record(experiment.command, experiment.protocol) | {
+def error_rows(key: dict[str, Any], assessments: Iterable[dict[str, Any]]) -> Rows:
+    """Squared errors are pooled over the images, since a flat sky can have none."""
+    pooled = defaultdict(list)
+    for assessment in assessments:
+        for along, position, error in assessment["errors"]:
+            pooled[along, position].append(error)
+    return [key | {"along": along, "position": at, "mse": fmean(errors)} for (along, at), errors in pooled.items()]
+
+
+def results_of(
+    experiment: Experiment, outcomes: Sequence[Outcome], cost_sizes: Mapping[int, tuple[int, int]], **sections: Any
+) -> Results:
+    machine = {
         "runtime": experiment.runtime.name,
         "device": experiment.runtime.device,
-        "precision": "float32",
         "hardware": experiment.runtime.hardware(),
+        "cost_sizes": {f"x{scale}": size for scale, size in cost_sizes.items()},
+    }
+    record = base_record(experiment.command, experiment.protocol) | {
+        "precision": "float32",
+        "machine": machine,
         **sections,
         "methods": [outcome.record() for outcome in outcomes],
     }
-    summary = [outcome.summary_row(experiment.protocol.degradation) for outcome in outcomes]
-    return Results.from_rows(record, summary, [row for outcome in outcomes for row in outcome.score_rows()])
+    rows: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
+    for outcome in outcomes:
+        rows[outcome.name, outcome.variant.scale].append(outcome)
+    summary: Rows = []
+    scores: Rows = []
+    errors: Rows = []
+    for (name, scale), seeds in rows.items():
+        # A mean over the seeds that happened to succeed would flatter the method.
+        shown = next((outcome for outcome in seeds if outcome.status != "ok"), seeds[0])
+        summary.append(shown.summary_row(experiment.protocol.degradation))
+        key, counted = {"method": name, "scale": scale}, seeds if shown.status == "ok" else []
+        for outcome in counted:
+            scores += [
+                key | {"image": image, "seed": outcome.seed} | found["scores"]
+                for image, found in outcome.assessments.items()
+            ]
+        errors += error_rows(key, (found for outcome in counted for found in outcome.assessments.values()))
+    return Results.from_rows(record, summary, scores, errors)

@@ -18,7 +18,7 @@ from sr360.files import digest, file_sha256, replacing
 from sr360.pipeline.experiment import Experiment
 from sr360.plugins.code import code_digest, network_digest
 from sr360.plugins.method import Variant
-from sr360.report.curves import plot_curves
+from sr360.report.figures.curves import plot_curves
 from sr360.store import Store
 from sr360.worker.job import CURVES, FINAL_WEIGHTS, Event, Training, team_place
 

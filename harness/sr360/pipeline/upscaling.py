@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from sr360.console import progress_bar, say
-from sr360.data.dataset import Dataset
 from sr360.data.export import export, export_suffix
 from sr360.data.panorama import check_header
 from sr360.errors import InputError, UntrainedError, refuse_all
@@ -40,8 +39,7 @@ def _targets(files: list[Path], out: Path | None, scale: int, overwrite: bool) -
 def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, overwrite: bool) -> None:
     if len(experiment.variants) != 1:
         raise InputError("upscale takes one method and one scale.")
-    no_data = Dataset("demo", {})
-    ((variant, weights),) = choose_weights(experiment, no_data)
+    ((variant, weights),) = choose_weights(experiment)
     if variant.unavailable or variant.method.command:
         raise InputError(f"{variant.title}: {variant.unavailable or 'a command cannot be run in pieces.'}")
     targets = _targets(files, out, variant.scale, overwrite)
@@ -72,4 +70,4 @@ def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, o
                 variant, listen, weights=weights and weights.path, inputs=inputs, outputs=outputs, **work
             )
         except UntrainedError:
-            raise InputError(missing_weights_advice(experiment, variant, no_data)) from None
+            raise InputError(missing_weights_advice(experiment, variant)) from None

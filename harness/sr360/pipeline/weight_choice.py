@@ -2,11 +2,15 @@
 
 import json
 import shlex
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from sr360.data.dataset import Dataset
+from sr360.data.panorama import Panorama
 from sr360.errors import InputError
+from sr360.files import digest
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.released import fetch_release, record_of, release_named_like, releases
 from sr360.pipeline.training import trainings_folder
@@ -64,7 +68,7 @@ def _trained_here(store: Store, variant: Variant) -> list[Weights]:
     return [weights for weights in trained if weights.record["settings"] == variant.settings]
 
 
-def _shipped(variant: Variant) -> list[Weights]:
+def shipped(variant: Variant) -> list[Weights]:
     if not variant.shipped_weights.exists():
         return []
     weights = Weights.read(variant.shipped_weights, "shipped")
@@ -73,35 +77,57 @@ def _shipped(variant: Variant) -> list[Weights]:
     return [weights] if fits else []
 
 
-def _found(experiment: Experiment, variant: Variant, dataset: Dataset) -> Weights | None:
-    """The latest training on this dataset, else the method's own weights, else the latest training on anything.
-
-    A training of other code is passed over: its tensors may still fit a network that they never trained.
-    """
+def _current(store: Store, variant: Variant) -> list[Weights]:
+    """A training of other code is passed over: its tensors may still fit a network that they never trained."""
     code = network_digest(variant.method.folder)
-    trained = [weights for weights in _trained_here(experiment.store, variant) if weights.record.get("code") == code]
-    on_this_data = [
-        weights
-        for weights in trained
-        if weights.trained_on(dataset.splits.get("train", []))
-        and weights.record["degradation"] == experiment.protocol.degradation
-    ]
-    return next(iter([*on_this_data, *_shipped(variant), *trained]), None)
+    return [weights for weights in _trained_here(store, variant) if weights.record.get("code") == code]
 
 
-def choose_weights(experiment: Experiment, dataset: Dataset) -> Chosen:
+def _found(experiment: Experiment, variant: Variant, train: Sequence[Panorama]) -> Weights | None:
+    """The latest training on these images, else the method's own weights, else the latest training on anything."""
+    trained = _current(experiment.store, variant)
+    on_this_data = [weights for weights in trained if weights.trained_on(train, experiment.protocol.degradation)]
+    return next(iter([*on_this_data, *shipped(variant), *trained]), None)
+
+
+def trained_as_asked(experiment: Experiment, variant: Variant, train: Sequence[Panorama], seed: int) -> Weights | None:
+    """Weights that `harness train` would only make again."""
+    recipe = digest(asdict(variant.recipe), seed)
+    for weights in (*shipped(variant), *_current(experiment.store, variant)):
+        same_recipe = digest(weights.record.get("recipe"), weights.record.get("seed")) == recipe
+        if same_recipe and weights.trained_on(train, experiment.protocol.degradation):
+            return weights
+    return None
+
+
+def recorded_weights(variant: Variant, record: dict[str, Any], source: str | None, store: Store) -> Weights | None:
+    """The weights of an earlier run, by their hash. Failing that, the ones in `source`."""
+    for weights in (*shipped(variant), *_trained_here(store, variant)):
+        if weights.sha256 == record.get("sha256"):
+            return weights
+    if source := source or "released" * str(record.get("origin")).startswith("the authors'"):
+        return _named_weights(variant, source, store)
+    return next(iter(shipped(variant)), None)
+
+
+def choose_weights(experiment: Experiment, train: Sequence[Panorama] = ()) -> Chosen:
     chosen: Chosen = []
     for variant in experiment.variants:
         if source := experiment.weights.get(variant.method.name):
             chosen.append(_named(variant, source, experiment.store))
         else:
-            chosen.append((variant, None if variant.unavailable else _found(experiment, variant, dataset)))
+            chosen.append((variant, None if variant.unavailable else _found(experiment, variant, train)))
     return chosen
 
 
-def missing_weights_advice(experiment: Experiment, variant: Variant, dataset: Dataset) -> str:
+def missing_weights_advice(experiment: Experiment, variant: Variant, dataset: Dataset | None = None) -> str:
     words = ["harness", "train", "--methods", variant.method.argument, "--scale", str(variant.scale)]
-    words += ["--preset", variant.preset, "--dataset", experiment.dataset if dataset.splits.get("train") else "demo"]
+    words += [
+        "--preset",
+        variant.preset,
+        "--dataset",
+        experiment.dataset if dataset and dataset.splits.get("train") else "demo",
+    ]
     if experiment.protocol.name != "paper":
         words += ["--protocol", experiment.protocol.name]
     for key, value in variant.changed.items():

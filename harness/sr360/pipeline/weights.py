@@ -1,5 +1,6 @@
 """A weights file with what is known of its origin, and the check that it has not seen the test images."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -40,8 +41,9 @@ class Weights:
         chosen = f"; {self.validated_on} of these images were in their validation set" if self.validated_on else ""
         return f"{self.origin}; {budget}{record['dataset']}{unchecked}{mismatch}{chosen}"
 
-    def trained_on(self, images: list[Panorama]) -> bool:
-        return {image["sha256"] for image in self.record.get("train", [])} == {image.sha256 for image in images}
+    def trained_on(self, images: Sequence[Panorama], degradation: str) -> bool:
+        seen = {image["sha256"] for image in self.record.get("train", [])}
+        return seen == {image.sha256 for image in images} and self.record.get("degradation") == degradation
 
 
 Chosen = list[tuple[Variant, Weights | None]]

@@ -1,5 +1,6 @@
 """What a dataset.toml declares, and where such files are found."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -83,6 +84,15 @@ class Catalogue:
         for member in members:
             members += [self.dataset(name) for name in member.include if self.dataset(name) not in members]
         return members
+
+    def declared_counts(self, plugin: DatasetPlugin) -> dict[str, int]:
+        """About how many images each split will have."""
+        parts = [part for member in self.family(plugin) for part in member.parts]
+        counts: Counter[str] = Counter()
+        for part in parts:
+            counts[part.split or "train"] += part.count
+        total = counts.total()
+        return {**counts, **{split: round(size * total if size < 1 else size) for split, size in plugin.sizes.items()}}
 
     def sources(self, plugin: DatasetPlugin) -> dict[str, Source]:
         parts = (part for member in self.family(plugin) for part in member.parts)

@@ -53,6 +53,7 @@ class Method(Strict):
     scales: list[int] | None = None
     trainable: bool = True
     cost_depends_on_content: bool = False
+    feature_blocks: str | None = None  # a regular expression for the names of the modules that figure 5 shows
     command: Annotated[list[str], Field(min_length=1)] | None = None  # with a Dockerfile, in place of model.py
     limits: Limits = Limits()
     released: list[Release] = []

@@ -1,30 +1,41 @@
-"""Writes a results folder's tables, figures and web page."""
+"""Writes a results folder's tables, figures and web pages."""
 
-import shlex
 from pathlib import Path
 
-import jinja2
-
 from sr360.files import write_text
-from sr360.report.cost_plot import plot_costs, plottable
+from sr360.report.claims.page import claim_tables, introduction
+from sr360.report.figures.plan import draw_figures
+from sr360.report.figures.spots import Framing
+from sr360.report.pictures import Files
 from sr360.report.results import Results
-from sr360.report.summary import by_scale, subject, summary_tables
-from sr360.report.table import as_markdown
+from sr360.report.spreadsheet import write_csv
+from sr360.report.tables.files import as_frame, write_for_reading, write_table
+from sr360.report.tables.markdown import as_markdown, as_paragraphs
+from sr360.report.tables.paper import paper_tables
+from sr360.report.tables.summary import pairs_table, summary_tables
+from sr360.report.web import published_page, report_page
 
 
-def draw_report(results: Results, folder: Path) -> None:
-    tables = summary_tables(results)
-    write_text(folder / "tables" / "summary.md", "\n".join(map(as_markdown, tables)))
-    figures = []
-    for table, (scale, rows, _) in zip(tables, by_scale(results), strict=True):
-        if len(plottable(rows)):
-            stem = f"figures/quality-cost-x{scale}"
-            plot_costs(rows, table.title, folder / stem)
-            figures.append(f"{stem}.png")
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"), autoescape=True, trim_blocks=True
-    )
-    page = pages.get_template("report.html.jinja").render(
-        subject=subject(results.record), command=shlex.join(results.record["command"]), tables=tables, figures=figures
-    )
-    write_text(folder / "report.html", page)
+def _write_claims(results: Results, folder: Path) -> None:
+    tables, paragraphs = claim_tables(results), introduction(results)
+    for name, table in tables.items():
+        write_csv(folder / "tables" / f"published-{name}.csv", as_frame(table))
+    text = [as_paragraphs(paragraphs), *map(as_markdown, tables.values())]
+    write_text(folder / "tables" / "published.md", "\n".join(["# Published and measured\n", *text]))
+    write_text(folder / "published.html", published_page(paragraphs, list(tables.values())))
+
+
+def draw_report(results: Results, files: Files, framing: Framing, folder: Path) -> None:
+    """`files` are the run's pictures, wherever they are now."""
+    summaries, from_paper, pairs = summary_tables(results), paper_tables(results), pairs_table(results)
+    if summaries:
+        write_for_reading(folder / "tables" / "summary", *summaries)
+    if pairs.rows:
+        write_csv(folder / "tables" / "pairs.csv", as_frame(pairs))
+    for name, table in from_paper.items():
+        write_table(folder / "tables" / name, table)
+    if has_claims := "claims" in results.record.get("paper", {}).get("parts", []):
+        _write_claims(results, folder)
+    figures = dict(draw_figures(results, files, framing, folder / "figures"))
+    tables = [*from_paper.values(), *summaries]
+    write_text(folder / "report.html", report_page(results, files, tables, pairs, figures, has_claims))

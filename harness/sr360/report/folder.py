@@ -1,6 +1,5 @@
 """A results folder. It replaces the files of an earlier run there, and never touches any other."""
 
-import re
 import shutil
 import tempfile
 from collections.abc import Mapping
@@ -12,12 +11,13 @@ from filelock import FileLock
 from sr360.errors import InputError, refuse_all
 from sr360.files import read_json, replacing, write_json
 from sr360.report.draw import draw_report
+from sr360.report.figures.spots import Framing
 from sr360.report.results import Results
 
 OWNED = ".sr360-files.json"
 # The places to which a run writes. A list of owned files from someone else can name nothing beyond them.
-OUR_PLACES = re.compile(r"(run\.json|scores\.csv|summary\.csv|report\.html|(images|tables|figures|logs)/.+)", re.DOTALL)
-FIXED_NAMES = ("run.json", "scores.csv", "summary.csv", "report.html", "tables/summary.md")
+FIXED_NAMES = ("run.json", "scores.csv", "summary.csv", "errors.csv", "report.html", "published.html")
+FOLDERS = ("images/", "tables/", "figures/", "logs/", "studies/")
 
 
 def new_folder(kind: str) -> Path:
@@ -33,8 +33,8 @@ def _inside(folder: Path, name: str) -> bool:
 def _owned(folder: Path) -> set[str]:
     try:
         names = read_json(folder / OWNED) if (folder / OWNED).exists() else []
-        return {name for name in names if OUR_PLACES.fullmatch(name) and _inside(folder, name)}
-    except (ValueError, TypeError) as error:
+        return {name for name in names if (name in FIXED_NAMES or name.startswith(FOLDERS)) and _inside(folder, name)}
+    except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"{folder / OWNED} is damaged: {error}. Choose another --out.") from error
 
 
@@ -50,6 +50,14 @@ def check_folder(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
     )
 
 
+def _is_copy(target: Path, source: Path) -> bool:
+    """Copies keep their source's time, so a repeated run need not write gigabytes of pictures again."""
+    if target.is_symlink() or not target.exists():
+        return False
+    ours, theirs = target.stat(), source.stat()
+    return (ours.st_size, ours.st_mtime_ns) == (theirs.st_size, theirs.st_mtime_ns)
+
+
 def install(folder: Path, files: Mapping[str, Path]) -> None:
     """Makes `files`, by their place in the folder, all that sr360 has there."""
     folder.mkdir(parents=True, exist_ok=True)
@@ -61,15 +69,16 @@ def install(folder: Path, files: Mapping[str, Path]) -> None:
         for name in earlier - files.keys() | earlier & {"run.json"}:
             (folder / name).unlink(missing_ok=True)
         for name in sorted(files, key=lambda name: name == "run.json"):
-            with replacing(folder / name) as draft:
-                shutil.copyfile(files[name], draft)
+            if not _is_copy(folder / name, files[name]):
+                with replacing(folder / name) as draft:
+                    shutil.copy2(files[name], draft)
         write_json(folder / OWNED, sorted(files))
 
 
-def publish(results: Results, attachments: Mapping[str, Path], folder: Path) -> None:
+def publish(results: Results, attachments: Mapping[str, Path], framing: Framing, folder: Path) -> None:
     with tempfile.TemporaryDirectory() as name:
         staging = Path(name)
         results.save(staging)
-        draw_report(Results.load(staging), staging)
+        draw_report(Results.load(staging), attachments, framing, staging)
         made = {path.relative_to(staging).as_posix(): path for path in staging.rglob("*") if path.is_file()}
         install(folder, {**made, **attachments})

@@ -1,6 +1,6 @@
-"""The three result files: scores.csv, summary.csv and run.json."""
+"""The result files: scores.csv, summary.csv, errors.csv and run.json."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -8,61 +8,107 @@ import pandas as pd
 
 from sr360.errors import InputError
 from sr360.files import read_json, write_json
+from sr360.report.record import checked_record
 from sr360.report.spreadsheet import read_csv, write_csv
+from sr360.report.statistics import grids, mean_of
 
-FORMAT = 1
 METRICS = ["ws_psnr", "ws_ssim", "vp_psnr", "vp_ssim"]
-KEY = ["method", "scale"]
-SCORE_COLUMNS = {"method": str, "scale": "Int64", "image": str} | dict.fromkeys(METRICS, float)
+KEY = {"method": str, "scale": "Int64"}
+SCORE_COLUMNS = KEY | {"image": str} | dict.fromkeys(METRICS, float) | {"seed": "Int64"}
 SUMMARY_COLUMNS = (
-    {"method": str, "scale": "Int64", "status": str}
+    KEY
+    | {"status": str}
     | dict.fromkeys(METRICS, float)
     | {"params": "Int64"}
     | dict.fromkeys(["gmacs", "gflops", "seconds", "peak_mb"], float)
+    | {f"{metric}_ci": float for metric in METRICS}
     | dict.fromkeys(["label", "preset", "timing", "uncounted", "weights", "reason"], str)
 )
+ERROR_COLUMNS = KEY | {"along": str, "position": float, "mse": float}
+FILES = {"summary": SUMMARY_COLUMNS, "scores": SCORE_COLUMNS, "errors": ERROR_COLUMNS}
+Rows = list[dict[str, Any]]
 
 
-def _frame(rows: list[dict[str, Any]], columns: dict[str, Any]) -> pd.DataFrame:
+def _frame(rows: Rows, columns: dict[str, Any]) -> pd.DataFrame:
     blank = {name: "" if kind is str else None for name, kind in columns.items()}
     return pd.DataFrame([blank | row for row in rows], columns=list(columns)).astype(columns)
+
+
+def at_scale(frame: pd.DataFrame, scale: Any) -> pd.DataFrame:
+    """The scale is missing for outputs that were made elsewhere."""
+    return frame[frame["scale"].isna() if pd.isna(scale) else frame["scale"].isin([scale])]
+
+
+def of_row(frame: pd.DataFrame, method: str, scale: Any) -> pd.DataFrame:
+    return at_scale(frame[frame["method"] == method], scale)
+
+
+def means(scores: pd.DataFrame, row: dict[str, Any]) -> dict[str, float]:
+    """What a summary row says of its per-image scores."""
+    own = of_row(scores, row["method"], row["scale"])
+    found: dict[str, float] = {}
+    for metric in METRICS:
+        for grid in grids(own, metric).values():
+            estimate = mean_of(grid)
+            found |= {metric: estimate.mean, f"{metric}_ci": estimate.margin}
+    return found
 
 
 @dataclass(frozen=True)
 class Results:
     record: dict[str, Any]
     summary: pd.DataFrame  # a row for each method and scale
-    scores: pd.DataFrame  # a row for each of those and each image
+    scores: pd.DataFrame  # a row for each of those, each image and each seed
+    errors: pd.DataFrame  # for each of those, the squared error by latitude and beside the seam
+    studies: dict[str, "Results"] = field(default_factory=dict)  # what `harness paper` runs beside the comparison
 
     @classmethod
-    def from_rows(
-        cls, record: dict[str, Any], summary: list[dict[str, Any]], scores: list[dict[str, Any]]
-    ) -> "Results":
+    def from_rows(cls, record: dict[str, Any], summary: Rows, scores: Rows, errors: Rows) -> "Results":
         """Adds to each summary row the means of its per-image scores."""
-        per_image, per_method = _frame(scores, SCORE_COLUMNS), _frame(summary, SUMMARY_COLUMNS)
-        means = per_image.groupby(KEY, dropna=False, as_index=False)[METRICS].mean()
-        merged = per_method.drop(columns=METRICS).merge(means, on=KEY, how="left")
-        return cls(record, merged[list(SUMMARY_COLUMNS)], per_image)
+        per_image = _frame(scores, SCORE_COLUMNS)
+        per_method = _frame([row | means(per_image, row) for row in summary], SUMMARY_COLUMNS)
+        return cls(record, per_method, per_image, _frame(errors, ERROR_COLUMNS))
 
     @classmethod
     def load(cls, folder: Path) -> "Results":
         try:
-            record = read_json(folder / "run.json")
-            if record["format"] > FORMAT:
-                raise InputError(f"it has format {record['format']}, which needs a newer sr360")
-            return cls(
-                record,
-                read_csv(folder / "summary.csv", SUMMARY_COLUMNS),
-                read_csv(folder / "scores.csv", SCORE_COLUMNS),
-            )
-        except (OSError, ValueError, KeyError, TypeError) as error:
+            record = checked_record(read_json(folder / "run.json"))
+            frames = {name: read_csv(folder / f"{name}.csv", columns) for name, columns in FILES.items()}
+            _check_rows(record, frames["summary"], frames["scores"])
+        except (OSError, ValueError, RecursionError) as error:
             raise InputError(f"{folder} cannot be read as a results folder: {error}") from error
+        studies = {name: cls.load(folder / "studies" / name) for name in record.get("paper", {}).get("studies", [])}
+        return cls(record, frames["summary"], frames["scores"], frames["errors"], studies)
 
     def save(self, folder: Path) -> None:
         write_json(folder / "run.json", self.record)
-        write_csv(folder / "scores.csv", self.scores)
-        write_csv(folder / "summary.csv", self.summary)
+        for name in FILES:
+            write_csv(folder / f"{name}.csv", getattr(self, name))
+        for name, study in self.studies.items():
+            study.save(folder / "studies" / name)
 
     @property
     def complete(self) -> bool:
-        return bool((self.summary["status"] == "ok").all())
+        return bool((self.summary["status"] == "ok").all()) and all(study.complete for study in self.studies.values())
+
+    @property
+    def scales(self) -> list[Any]:
+        return list(self.summary["scale"].drop_duplicates())
+
+    def rows(self, scale: Any) -> pd.DataFrame:
+        return at_scale(self.summary, scale)
+
+
+def _check_rows(record: dict[str, Any], summary: pd.DataFrame, scores: pd.DataFrame) -> None:
+    """Paired tests need every image of every row once."""
+    if summary.duplicated(list(KEY)).any():
+        raise ValueError("summary.csv has a method twice at one scale")
+    images = sorted(image["name"] for image in record.get("dataset", {}).get("images", []))
+    scored = set()
+    for (method, scale, _), names in scores.groupby([*KEY, "seed"], dropna=False)["image"]:
+        scored.add((method, str(scale)))
+        if sorted(names) != images:
+            raise ValueError(f"the images of {method} in scores.csv are not those of run.json")
+    done = summary[summary["status"] == "ok"] if images else summary[:0]
+    if scored != {(method, str(scale)) for method, scale in zip(done["method"], done["scale"], strict=True)}:
+        raise ValueError("summary.csv and scores.csv list different methods")

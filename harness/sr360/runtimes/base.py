@@ -1,6 +1,5 @@
 """What the pipeline asks of a runtime, and how all runtimes read a worker's output."""
 
-import json
 import signal
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -8,12 +7,12 @@ from typing import Protocol
 
 from sr360.errors import MethodError, UntrainedError
 from sr360.plugins.method import Method
-from sr360.worker.job import EVENT_PREFIX, Event, Job
+from sr360.worker.job import Event, Job, parse_event
 
 Listener = Callable[[Event], None]
 
 WORKER_ENVIRONMENT = {
-    # glibc then reuses large blocks, in huge pages, instead of mapping fresh ones for every tensor: often twice as fast.
+    # glibc then reuses large blocks, in huge pages, instead of mapping new ones for each tensor: often twice as fast.
     "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**36}:glibc.malloc.hugetlb=1",
     "PYTHONUTF8": "1",
 }
@@ -40,10 +39,9 @@ def relay(lines: Iterable[bytes], log: Path, listen: Listener, renew: Callable[[
     def without_events() -> Iterator[bytes]:
         nonlocal finished, failure
         for line in lines:
-            if not line.startswith(EVENT_PREFIX.encode()):
+            if not (event := parse_event(line)):
                 yield line
                 continue
-            event = json.loads(line[len(EVENT_PREFIX) :])
             finished |= event["kind"] == "finished"
             if event["kind"] == "error":
                 failure = (UntrainedError if event["untrained"] else MethodError)(event["message"])

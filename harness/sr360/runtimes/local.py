@@ -1,18 +1,15 @@
 """Runs each job in a process of its own, so that a crash or a leak stays with its method."""
 
-import os
-import subprocess
-import sys
-import tempfile
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from sr360.errors import InputError, MethodError
 from sr360.plugins.method import Method
-from sr360.runtimes.base import WORKER_ENVIRONMENT, Listener, ending, relay
+from sr360.runtimes.base import Listener, ending, relay
 from sr360.runtimes.deadline import deadline
 from sr360.runtimes.hardware import cpu_hardware
+from sr360.runtimes.process import worker_process
 from sr360.worker.job import Job
 
 
@@ -25,6 +22,11 @@ def _local_device(wanted: str) -> str:
     if wanted == "cuda" and not torch.cuda.is_available():
         raise InputError(f"--device cuda was asked for, but torch {torch.__version__} sees no GPU.")
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def _refuse_command(method: Method) -> None:
+    if method.command:
+        raise MethodError("It brings its own Dockerfile, so it needs --runtime docker.")
 
 
 class LocalRuntime:
@@ -41,27 +43,12 @@ class LocalRuntime:
         return cpu_hardware() | {"gpu": torch.cuda.get_device_name()}
 
     def software(self, method: Method) -> dict[str, str]:
-        if method.command:
-            raise MethodError("It brings its own Dockerfile, so it needs --runtime docker.")
+        _refuse_command(method)
         return {"torch": version("torch")}
 
     def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
-        self.software(method)
-        with tempfile.TemporaryDirectory() as folder:
-            description = Path(folder, "job.json")
-            description.write_text(job.to_json(), encoding="utf-8")
-            # -P keeps the user's working folder off the import path.
-            with subprocess.Popen(
-                [sys.executable, "-P", "-m", "sr360.worker", description, "--follow-stdin"],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                env=WORKER_ENVIRONMENT | os.environ,
-            ) as worker:
-                assert worker.stdout is not None
-                try:
-                    with deadline(self.limits.get("timeout", method.limits.timeout), worker.kill) as renew:
-                        if not relay(worker.stdout, log, listen, renew):
-                            raise MethodError(ending(worker.wait()))
-                finally:
-                    worker.kill()
+        _refuse_command(method)
+        timeout = self.limits.get("timeout", method.limits.timeout)
+        with worker_process() as worker, deadline(timeout, worker.kill) as renew:
+            if not relay(worker.lines(job), log, listen, renew):
+                raise MethodError(ending(worker.status or 0))

@@ -27,6 +27,13 @@ class Training:
 
 
 @dataclass(frozen=True)
+class Trial:
+    recipe: Recipe
+    width: int  # of an input
+    height: int
+
+
+@dataclass(frozen=True)
 class Job:
     method: Path  # the plugin's folder
     settings: dict[str, Any]
@@ -40,7 +47,9 @@ class Job:
     count_every_input: bool = False
     allow_untrained: bool = False
     seamless: bool = False  # enlarge in strips that wrap around, as the benchmark never does
+    feature_blocks: str | None = None
     training: Training | None = None
+    trial: Trial | None = None
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)
@@ -50,8 +59,9 @@ class Job:
         fields = json.loads(text)
         for name in ("method", "weights", "inputs", "outputs"):
             fields[name] = fields[name] and Path(fields[name])
-        if training := fields["training"]:
-            fields["training"] = Training(**training | {"recipe": Recipe(**training["recipe"])})
+        for name, kind in (("training", Training), ("trial", Trial)):
+            if given := fields[name]:
+                fields[name] = kind(**given | {"recipe": Recipe(**given["recipe"])})
         return cls(**fields)
 
 
@@ -65,3 +75,9 @@ def team_place() -> tuple[int, int]:
 def emit(kind: str, **details: object) -> None:
     # The first newline ends whatever a method printed without one.
     print(f"\n{EVENT_PREFIX}{json.dumps({'kind': kind, **details})}", flush=True)
+
+
+def parse_event(line: bytes) -> Event | None:
+    """None for a line that a method printed."""
+    prefix = EVENT_PREFIX.encode()
+    return json.loads(line.removeprefix(prefix)) if line.startswith(prefix) else None

@@ -57,7 +57,7 @@ class Soap(torch.optim.Optimizer):
             if gradient.ndim > 1 and 1 < length <= LONGEST_AXIS
         }
         if not state:
-            # The first gradient only sets the bases: in its own, it would be sparse and its rounding errors would count.
+            # The first gradient only sets the bases. In its own it is sparse, and rounding errors would steer.
             covariances = {axis: (1 - second) * part @ part.T for axis, part in rows.items()}
             bases = {axis: eigenvectors(covariance) for axis, covariance in covariances.items()}
             zeros = torch.zeros_like(gradient)

@@ -1,5 +1,6 @@
 """One look for every figure: colour-blind safe, and each method told by its shape as well as its colour."""
 
+import textwrap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,7 +15,11 @@ from sr360.files import replacing
 COLOURS = ["#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#CC79A7", "#777777", "#D55E00"]
 MARKERS = "Xos^DvPp*"
 SETTINGS: dict[Any, Any] = {
-    "font.size": 9,
+    "font.size": 7,
+    "axes.titlesize": 7,
+    "figure.titlesize": 7.5,
+    "lines.linewidth": 1,
+    "lines.markersize": 4,
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.grid": True,
@@ -26,18 +31,26 @@ SETTINGS: dict[Any, Any] = {
     "axes.formatter.use_mathtext": False,
 }
 FORMATS = (".png", ".pdf")
+COLUMN_INCHES = 3.5
+DOTS_PER_INCH = 400
 
 
 def look(index: int) -> dict[str, Any]:
     return {"color": COLOURS[index % len(COLOURS)], "marker": MARKERS[index % len(MARKERS)]}
 
 
+def wrapped(text: str, letters: int = 60) -> str:
+    return textwrap.fill(text, letters, max_lines=3, placeholder="…")
+
+
 @contextmanager
-def drawing(stem: Path, width: float, height: float) -> Iterator[Figure]:
-    """A figure of that size in inches, saved as PNG and PDF when the block ends."""
+def drawing(stem: Path, height: float) -> Iterator[Figure]:
+    """A figure one column wide and that many inches high, saved as PNG and PDF when the block ends."""
     with matplotlib.rc_context(SETTINGS):
-        figure = Figure((width, height), layout="constrained")
+        figure = Figure((COLUMN_INCHES, height), layout="constrained")
         yield figure
+        figure.draw_without_rendering()
+        figure.set_layout_engine("none")  # one layout serves both files
         for suffix in FORMATS:
             with replacing(stem.with_name(stem.name + suffix)) as draft:
-                figure.savefig(draft, dpi=200, metadata={"CreationDate": None} if suffix == ".pdf" else None)
+                figure.savefig(draft, dpi=DOTS_PER_INCH, metadata={"CreationDate": None} if suffix == ".pdf" else None)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 
-from sr360.report.style import drawing, look
+from sr360.report.figures.style import drawing, look, wrapped
 
 COSTS = {
     "gflops": ("GFLOPs per image", 1),
@@ -37,7 +37,7 @@ def _panel(axes: Axes, networks: pd.DataFrame, column: str) -> None:
     costs = costs[known.index]
     axes.step(*zip(*pareto_front(costs, known["ws_psnr"]), strict=True), where="post", color="#bbbbbb", linewidth=1)
     for place, cost, quality in zip(known["place"], costs, known["ws_psnr"], strict=True):
-        axes.plot(cost, quality, markersize=7, markeredgecolor="white", markeredgewidth=0.4, **look(place))
+        axes.plot(cost, quality, markersize=5.5, markeredgecolor="white", markeredgewidth=0.4, **look(place))
     axes.set_xscale("log")
     axes.set_xlim(costs.min() / 1.6, costs.max() * 1.6)
     spread = costs.max() / costs.min()
@@ -55,8 +55,8 @@ def plot_costs(rows: pd.DataFrame, title: str, stem: Path) -> None:
     """Methods without parameters, such as bicubic, are lines: a logarithmic axis has no place for them."""
     rows = plottable(rows)
     is_line = (rows["params"] == 0).fillna(False)
-    with drawing(stem, 8, 3.2 + 0.2 * (len(rows) // 5)) as figure:
-        panels = figure.subplots(1, len(COSTS), sharey=True)
+    with drawing(stem, max(3.6, 0.3 * len(rows))) as figure:
+        *panels, corner = figure.subplots(2, 2, sharey=True).flat
         handles = []
         for place, quality, line in zip(rows["place"], rows["ws_psnr"], is_line, strict=True):
             style = look(place) | ({"marker": "", "linestyle": "--", "linewidth": 1} if line else {"linestyle": ""})
@@ -65,9 +65,12 @@ def plot_costs(rows: pd.DataFrame, title: str, stem: Path) -> None:
                 axes.axhline(quality, **style)
         for axes, column in zip(panels, COSTS, strict=True):
             _panel(axes, rows[~is_line], column)
-        panels[0].set_ylabel("WS-PSNR (dB)")
+        for axes in panels[::2]:
+            axes.set_ylabel("WS-PSNR (dB)")
         panels[0].margins(y=0.08)
         panels[0].ticklabel_format(axis="y", useOffset=False)
         handles.append(Line2D([], [], color="#bbbbbb", linewidth=1))
-        figure.legend(handles, [*rows["label"], "Pareto front"], loc="outside lower center", ncols=5)
-        figure.suptitle(title)
+        names = [wrapped(label, 22) for label in (*rows["label"], "Pareto front")]
+        corner.legend(handles, names, loc="center", labelspacing=0.3).set_in_layout(False)
+        corner.set_axis_off()
+        figure.suptitle(wrapped(title))

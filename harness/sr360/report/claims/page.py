@@ -1,0 +1,57 @@
+"""All that the "published and measured" page says."""
+
+from dataclasses import replace
+
+from sr360.report.claims.costs import cost_claims
+from sr360.report.claims.published import PUBLISHED, SCALE
+from sr360.report.claims.quality import quality_claims
+from sr360.report.results import METRICS, Results
+from sr360.report.tables.columns import HEADINGS, figure_cell, measured
+from sr360.report.tables.notes import subject
+from sr360.report.tables.table import Column, Table
+
+
+def introduction(results: Results) -> list[str]:
+    paper = results.record["paper"]
+    standing = (
+        "These are the paper presets at their full budget on real data, so the claims about quality are judged."
+        if paper["full_budget"]
+        else "Only the paper presets at their full budget on real data can test a claim about quality. This run is "
+        "smaller, so its leads stand here without a verdict."
+    )
+    return [
+        f"Published: the figures of the ODA-SRN paper ({PUBLISHED['source']}), on {PUBLISHED['data']}.",
+        f"Measured: {subject(results.record)}; {paper['preset']} presets; {paper['budget']}. "
+        "Scores on other images do not compare with published ones; leads may.",
+        standing,
+    ]
+
+
+def _side_by_side(title: str, stated: dict[str, list[float]], run: Results, scale: int, metrics: list[str]) -> Table:
+    labels = run.rows(scale).set_index("method")["label"]
+    columns = [Column.of_words("method", "Method", [labels.get(method, method) for method in stated])]
+    for index, metric in enumerate(metrics):
+        cells = [figure_cell(metric, figures[index]) for figures in stated.values()]
+        ours = measured(run, scale, metric, list(stated), marked=False)
+        columns.append(Column(f"published_{metric}", "published", cells, HEADINGS[metric][0]))
+        columns.append(replace(ours, key=f"measured_{metric}", heading="measured", group=ours.heading))
+    return Table(title, columns)
+
+
+def claim_tables(results: Results) -> dict[str, Table]:
+    """By the name of their CSV file."""
+    runs = [results, *results.studies.values()]
+    names = {str(row.method): str(row.label) for run in runs for row in run.summary.itertuples()}
+    tables = {}
+    if (costs := results.studies.get("costs")) and f"x{SCALE}" in costs.record.get("machine", {}).get("cost_sizes", {}):
+        tables["costs"] = cost_claims(costs, names)
+    tables |= quality_claims(results, names)
+    for scale, stated in PUBLISHED["scores"].items():
+        if len(results.rows(int(scale))):
+            tables[f"scores-x{scale}"] = _side_by_side(f"Scores at ×{scale}", stated, results, int(scale), METRICS)
+    for name in ("ablation", "segments"):
+        if (study := results.studies.get(name)) and len(study.rows(SCALE)):
+            tables[f"{name}-scores"] = _side_by_side(
+                f"Scores of the {name} study", PUBLISHED[name], study, SCALE, METRICS[:2]
+            )
+    return tables

@@ -1,0 +1,1 @@
+"""Every figure, drawn for one column of a paper."""

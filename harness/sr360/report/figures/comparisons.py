@@ -1,0 +1,135 @@
+"""The paper's figures 6 to 8: every method's output beside the reference, as crops and as views."""
+
+import math
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import SubFigure
+from matplotlib.patheffects import withStroke
+from numpy.typing import NDArray
+
+from sr360 import sphere
+from sr360.images import Picture
+from sr360.report.figures.spots import GRID_ROWS, Spot
+from sr360.report.figures.style import COLOURS, drawing, wrapped
+
+ACROSS = 5
+ROW_INCHES = 0.92
+CROP_DEGREES = 2 * 180 / GRID_ROWS
+VIEW_DEGREES = 14
+POLE_DEGREES = 30
+Pictures = Mapping[str, Picture]  # by label, the reference first
+
+
+class Cut(NamedTuple):
+    title: str
+    take: Callable[[Picture], Picture]
+    coordinates: NDArray[np.number]  # the panorama's row and column under each of its pixels
+
+
+def _box(picture: Picture, spot: Spot, degrees: float) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The rows and columns of a square window. It stays off the poles, and may cross ±180°."""
+    per_degree = len(picture) / 180
+    side = max(round(degrees * per_degree), 1)
+    top = min(max(round((90 - spot.latitude) * per_degree - side / 2), 0), len(picture) - side)
+    left = round((180 + spot.longitude) * per_degree - side / 2)
+    return np.arange(top, top + side), np.arange(left, left + side)
+
+
+def crop(picture: Picture, spot: Spot, degrees: float) -> Picture:
+    rows, columns = _box(picture, spot, degrees)
+    return picture[rows].take(columns, axis=1, mode="wrap")
+
+
+def _view_coordinates(picture: Picture, spot: Spot, degrees: float) -> NDArray[np.float32]:
+    height, width, _ = picture.shape
+    side = max(round(2 * degrees * height / 180), 8)  # two samples for each pixel of the equator
+    coordinates = sphere.view_coordinates(height, width, side, math.radians(spot.latitude), math.radians(degrees))
+    coordinates[1] = (coordinates[1] + spot.longitude / 360 * width) % width
+    return coordinates
+
+
+def view(picture: Picture, spot: Spot, degrees: float) -> Picture:
+    from sr360.metrics.kernels import cut_view  # numba is slow to import
+
+    rows = picture.reshape(len(picture), -1)
+    cut: Picture = cut_view(rows, rows, _view_coordinates(picture, spot, degrees), 0, 1, 0.0)[0]
+    return cut.reshape(len(cut), -1, 3)
+
+
+def _outline(axes: Axes, rows: NDArray[np.number], columns: NDArray[np.number], width: int, colour: str) -> None:
+    """Draws the edge of a grid of positions, and again on the other side of the seam."""
+    rows, columns = (
+        np.concatenate([a[0], a[:, -1], a[-1, ::-1], a[::-1, 0]]) for a in np.broadcast_arrays(rows, columns)
+    )
+    edge = [withStroke(linewidth=1.8, foreground="black")]
+    for turn in (-width, 0, width):
+        path = np.unwrap(columns.astype(float), period=width) + turn
+        axes.plot(path, rows, color=colour, linewidth=1, path_effects=edge, scalex=False, scaley=False)
+
+
+def _grid(part: SubFigure, pictures: Pictures, cut: Callable[[Picture], Picture], title: str, colour: str) -> None:
+    panels = part.subplots(math.ceil(len(pictures) / ACROSS), ACROSS, squeeze=False)
+    for axes in panels.flat[len(pictures) :]:
+        axes.set_axis_off()
+    for axes, (label, picture) in zip(panels.flat, pictures.items(), strict=False):
+        axes.imshow(cut(picture), interpolation="nearest")
+        axes.set(xticks=[], yticks=[])
+        axes.spines[:].set(visible=True, color=colour, linewidth=1)
+        axes.set_xlabel(wrapped(label, 14), labelpad=1.5, fontsize=6)
+    part.suptitle(title, fontsize=7)
+
+
+def _sheet(stem: Path, pictures: Pictures, title: str, grids: list[Cut]) -> None:
+    """The reference with the outline of each cut, and under it a grid of every picture for each."""
+    reference = next(iter(pictures.values()))
+    heights = [1.9, *[0.15 + ROW_INCHES * math.ceil(len(pictures) / ACROSS)] * len(grids)]
+    with drawing(stem, sum(heights)) as figure:
+        figure.set_layout_engine("constrained", w_pad=0.015, h_pad=0.015)
+        top, *parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
+        whole = top.subplots()
+        whole.imshow(reference)
+        whole.set_axis_off()
+        whole.set_title(wrapped(title), pad=2)
+        for part, (heading, cut, coordinates), colour in zip(parts, grids, COLOURS[1:], strict=False):
+            _outline(whole, coordinates[0], coordinates[1], reference.shape[1], colour)
+            _grid(part, pictures, cut, heading, colour)
+
+
+def _place(spot: Spot) -> str:
+    east, north = "EW"[spot.longitude < 0], "NS"[spot.latitude < 0]
+    return f"{abs(spot.latitude):.0f}° {north}, {abs(spot.longitude):.0f}° {east}"
+
+
+def _crops(reference: Picture, title: str, spot: Spot, degrees: float = CROP_DEGREES) -> Cut:
+    coordinates = np.stack(np.meshgrid(*_box(reference, spot, degrees), indexing="ij"))
+    return Cut(title, partial(crop, spot=spot, degrees=degrees), coordinates)
+
+
+def _views(reference: Picture, title: str, spot: Spot, degrees: float) -> Cut:
+    return Cut(title, partial(view, spot=spot, degrees=degrees), _view_coordinates(reference, spot, degrees))
+
+
+def plot_crops(pictures: Pictures, spots: Mapping[str, Spot], title: str, stem: Path) -> None:
+    reference = next(iter(pictures.values()))
+    zones = ("central", "polar")
+    _sheet(
+        stem, pictures, title, [_crops(reference, f"{z.title()} crop at {_place(spots[z])}", spots[z]) for z in zones]
+    )
+
+
+def plot_viewport(pictures: Pictures, spots: Mapping[str, Spot], title: str, stem: Path) -> None:
+    reference, spot = next(iter(pictures.values())), spots["view"]
+    flat = _crops(reference, f"The panorama at {_place(spot)}", spot, VIEW_DEGREES)
+    _sheet(stem, pictures, title, [flat, _views(reference, f"A {VIEW_DEGREES}° viewport there", spot, VIEW_DEGREES)])
+
+
+def plot_pole(pictures: Pictures, spots: Mapping[str, Spot], title: str, stem: Path) -> None:
+    """The pole that is nearer to the polar crop."""
+    reference, south = next(iter(pictures.values())), spots["polar"].latitude < 0
+    heading = f"A {POLE_DEGREES}° viewport straight {'down' if south else 'up'}"
+    _sheet(stem, pictures, title, [_views(reference, heading, Spot(0, -90 if south else 90), POLE_DEGREES)])

@@ -1,0 +1,90 @@
+"""The layout of run.json, which may come from someone else."""
+
+from typing import Any, Literal, NotRequired
+
+from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError, with_config
+from typing_extensions import TypedDict
+
+FORMAT = 1
+Study = Literal["ablation", "segments", "costs"]
+_open = with_config(ConfigDict(extra="allow"))
+
+
+@_open
+class _Protocol(TypedDict):
+    name: str
+    version: int
+    summary: str
+
+
+@_open
+class _Image(TypedDict):
+    name: str
+    sha256: str
+    trimmed_to: NotRequired[dict[str, list[int]]]
+
+
+@_open
+class _Dataset(TypedDict):
+    name: str
+    argument: str
+    split: Literal["test", "val"]
+    split_size: int
+    demonstration: bool
+    composition: NotRequired[dict[str, dict[str, int]]]
+    images: list[_Image]
+
+
+@_open
+class _Entry(TypedDict):
+    name: str  # of its rows
+    method: str
+    argument: str
+    preset: str
+    scale: int
+    seed: int | None
+    settings: dict[str, JsonValue]
+    code: str
+    weights: dict[str, JsonValue] | None
+
+
+@_open
+class _Paper(TypedDict):
+    parts: list[str]
+    studies: list[Study]
+    preset: str
+    budget: str
+    full_budget: bool
+
+
+@_open
+class _Machine(TypedDict):
+    runtime: str
+    device: str
+    hardware: dict[str, str]
+    cost_sizes: dict[str, list[int]]
+
+
+@_open
+class _Record(TypedDict):
+    format: int
+    command: list[str]
+    versions: dict[str, str]
+    protocol: _Protocol
+    precision: NotRequired[Literal["float32", "float16", "bfloat16"]]
+    machine: NotRequired[_Machine]
+    dataset: NotRequired[_Dataset]
+    methods: list[_Entry]
+    outputs: NotRequired[str]  # the folder that `harness score` read
+    paper: NotRequired[_Paper]
+    merged: NotRequired[list[list[str]]]  # the commands of the further runs
+
+
+def checked_record(record: Any) -> dict[str, Any]:
+    if isinstance(record, dict) and isinstance(record.get("format"), int) and record["format"] > FORMAT:
+        raise ValueError(f"it has format {record['format']}, which needs a newer sr360")
+    try:
+        return dict(TypeAdapter(_Record).validate_python(record))
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"run.json, at '{'.'.join(map(str, first['loc']))}': {first['msg']}") from error

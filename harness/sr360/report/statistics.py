@@ -1,0 +1,85 @@
+"""Intervals and paired tests. Scores come as [seeds, images] arrays, with the same images in the same order."""
+
+import math
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, replace
+from itertools import combinations
+from typing import TypeVar
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy.special import stdtr, stdtrit  # scipy.stats takes half a second to import
+
+LEVEL = 0.05
+Grid = NDArray[np.float64]
+Key = TypeVar("Key", bound=Hashable)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    mean: float
+    margin: float  # half of the 95% interval; NaN for one image, or for an infinite score
+    p: float  # two-sided, against a mean of zero; 1 where it cannot be told
+
+    @property
+    def above_zero(self) -> bool:
+        return self.mean > 0 and self.p < LEVEL
+
+
+def grids(scores: pd.DataFrame, metric: str) -> dict[str, Grid]:
+    """Each method's scores at one scale."""
+    return {
+        str(method): rows.fillna({"seed": 0}).pivot(index="seed", columns="image", values=metric).to_numpy(float)
+        for method, rows in scores.groupby("method", sort=False)
+    }
+
+
+def _estimate(by_image: Grid, *by_seed: Grid) -> Estimate:
+    """Student's t. Images and seeds add their variances, with Welch and Satterthwaite's degrees of freedom."""
+    mean = float(by_image.mean())
+    if len(by_image) < 2 or not math.isfinite(mean):
+        return Estimate(mean, math.nan, 1.0)
+    parts = [(means.var(ddof=1) / len(means), len(means) - 1) for means in (by_image, *by_seed) if len(means) > 1]
+    variance = sum(part for part, _ in parts)
+    if not variance:
+        return Estimate(mean, 0.0, float(mean == 0))
+    freedom, error = 1 / sum((part / variance) ** 2 / count for part, count in parts), math.sqrt(variance)
+    return Estimate(mean, float(stdtrit(freedom, 1 - LEVEL / 2) * error), float(2 * stdtr(freedom, -abs(mean) / error)))
+
+
+def mean_of(grid: Grid) -> Estimate:
+    return _estimate(grid.mean(0), grid.mean(1))
+
+
+def lead_of(first: Grid, second: Grid) -> Estimate:
+    """Paired by image. Seeds are not paired: the same number starts two networks differently."""
+    with np.errstate(invalid="ignore"):
+        return _estimate(first.mean(0) - second.mean(0), first.mean(1), second.mean(1))
+
+
+def corrected(tests: Mapping[Key, Estimate]) -> dict[Key, Estimate]:
+    """Holm's correction of the p-values. The intervals stay as they are."""
+    adjusted, floor = {}, 0.0
+    for place, key in enumerate(sorted(tests, key=lambda key: tests[key].p)):
+        adjusted[key] = floor = min(max(floor, (len(tests) - place) * tests[key].p), 1.0)
+    return {key: replace(test, p=adjusted[key]) for key, test in tests.items()}
+
+
+def all_leads(by_method: Mapping[str, Grid]) -> dict[tuple[str, str], Estimate]:
+    """Every pair once, the higher mean first, corrected for their number."""
+    order = sorted(by_method, key=lambda method: -by_method[method].mean())
+    pairs = combinations(order, 2)
+    return corrected({(first, second): lead_of(by_method[first], by_method[second]) for first, second in pairs})
+
+
+def places(order: list[str], clearly_ahead: Callable[[str, str], bool]) -> dict[str, str]:
+    """Marks the best and the second best of `order`, best first. Those that cannot be told apart share the place."""
+    marks: dict[str, str] = {}
+    for place, name in enumerate(["best", "second"] if len(order) > 1 else []):
+        leader, *others = order[place:]
+        level = [other for other in others if not clearly_ahead(leader, other)]
+        if level:
+            return marks | dict.fromkeys([leader, *level], f"tied {name}")
+        marks[leader] = name
+    return marks

@@ -1,0 +1,1 @@
+"""Every table, and the forms in which it is written."""

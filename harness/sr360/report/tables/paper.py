@@ -1,0 +1,78 @@
+"""The four tables of the ODA-SRN paper, as this run measured them."""
+
+from dataclasses import replace
+
+from sr360.report.results import METRICS, Results
+from sr360.report.studies import SWITCHES, settings_by_row
+from sr360.report.tables import notes
+from sr360.report.tables.columns import labels, measured
+from sr360.report.tables.table import Column, Table
+
+
+def _comparison(results: Results) -> Table:
+    rows = results.summary.drop_duplicates("method")
+    columns = [
+        replace(measured(results, scale, metric, list(rows["method"])), key=f"x{scale}_{metric}", group=f"×{scale}")
+        for scale in results.scales
+        for metric in METRICS
+    ]
+    return Table(
+        f"Panorama and viewport scores: {notes.subject(results.record)}",
+        [Column.of_words("method", "Method", list(rows["label"])), *columns],
+        [*notes.on_scores(results, results.scales), *notes.on_rows(results, results.scales)],
+    )
+
+
+def _efficiency(results: Results) -> Table:
+    scale = results.scales[0]
+    rows = results.rows(scale)
+    rows = rows[(rows["params"] != 0).fillna(True)]
+    columns = [
+        measured(results, scale, name, list(rows["method"])) for name in ("gflops", "ws_psnr", "params", "seconds")
+    ]
+    marks = ["The lowest cost is best, and times within 10% of each other share a place."]
+    return Table(
+        f"Efficiency at ×{scale}: {notes.subject(results.record)}",
+        [labels(rows), *columns],
+        [*notes.on_scores(results, [scale]), *marks, *notes.on_costs(results, scale), *notes.on_rows(results, [scale])],
+    )
+
+
+def _study(study: Results, title: str, settings: list[Column], figures: list[str], remark: str) -> Table:
+    scale, methods = study.scales[0], list(study.summary["method"])
+    return Table(
+        f"{title} at ×{scale}: {notes.subject(study.record)}",
+        [*settings, *(measured(study, scale, name, methods, marked=name in METRICS) for name in figures)],
+        [remark, *notes.on_scores(study, [scale]), *notes.on_rows(study, [scale])],
+    )
+
+
+def _ablation(study: Results) -> Table:
+    switches = [
+        Column.of_words(key, name, ["yes" if row.get(key) else "no" for row in settings_by_row(study).values()])
+        for key, name in SWITCHES.items()
+    ]
+    remark = "Each row is a training of its own, with the same data and budget."
+    return _study(study, "Ablation of ODA-SRN", switches, ["ws_psnr", "ws_ssim"], remark)
+
+
+def _segments(study: Results) -> Table:
+    counts = Column.of_words(
+        "segments", "Segments", [str(row.get("segments")) for row in settings_by_row(study).values()]
+    )
+    remark = "Each row is a training of its own, with the same data and budget. FLOPs are 2 × MACs."
+    return _study(study, "Segments of ODA-SRN", [counts], ["ws_psnr", "ws_ssim", "gflops"], remark)
+
+
+def paper_tables(results: Results) -> dict[str, Table]:
+    """Those that the run was asked for, by name."""
+    sources = {
+        "table1": (_comparison, results),
+        "table2": (_efficiency, results),
+        "table3": (_ablation, results.studies.get("ablation")),
+        "table4": (_segments, results.studies.get("segments")),
+    }
+    parts = results.record.get("paper", {}).get("parts", [])
+    return {
+        name: make(source) for name, (make, source) in sources.items() if name in parts and source and source.scales
+    }

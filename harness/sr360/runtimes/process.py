@@ -1,0 +1,94 @@
+"""The local worker's process, which is kept for the next job."""
+
+import atexit
+import json
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from sr360.runtimes.base import WORKER_ENVIRONMENT
+from sr360.worker.job import Job, parse_event
+
+# Variables that Python, torch or its libraries read as they load.
+READ_AT_START = ("PYTHON", "OMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_")
+
+
+def _environment() -> dict[str, str]:
+    return WORKER_ENVIRONMENT | os.environ
+
+
+def _start_conditions() -> dict[str, str]:
+    return {name: value for name, value in _environment().items() if name.startswith(READ_AT_START)}
+
+
+class WorkerProcess:
+    def __init__(self) -> None:
+        self.conditions = _start_conditions()
+        self.child: int | None = None  # the process that is doing a job
+        self.status: int | None = None
+        # -P keeps the user's working folder off the import path.
+        self.server = subprocess.Popen(
+            [sys.executable, "-P", "-m", "sr360.worker"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            env=_environment(),
+        )
+
+    def lines(self, job: Job) -> Iterator[bytes]:
+        """The job's output. Once it ends, `status` is the exit status."""
+        assert self.server.stdin is not None
+        assert self.server.stdout is not None
+        request = {"job": job.to_json(), "folder": str(Path.cwd()), "environment": _environment()}
+        with suppress(BrokenPipeError):  # its output says why it is gone
+            self.server.stdin.write(f"{json.dumps(request)}\n".encode())
+            self.server.stdin.flush()
+        for line in self.server.stdout:
+            event = parse_event(line) or {}
+            if event.get("kind") == "started":
+                self.child = self.child or event["pid"]
+            elif event.get("kind") == "exited":
+                self.child, self.status = None, event["status"]
+                return
+            else:
+                yield line
+        self.child, self.status = None, self.server.wait()
+
+    def kill(self) -> None:
+        if self.child:
+            with suppress(OSError):
+                os.kill(self.child, getattr(signal, "SIGKILL", signal.SIGTERM))
+        self.server.kill()
+
+    def close(self) -> None:
+        with suppress(BrokenPipeError), self.server:
+            self.kill()
+
+
+_idle: list[WorkerProcess] = []
+
+
+@contextmanager
+def worker_process() -> Iterator[WorkerProcess]:
+    worker = _idle.pop() if _idle else WorkerProcess()
+    if worker.conditions != _start_conditions() or worker.server.poll() is not None:
+        worker.close()
+        worker = WorkerProcess()
+    worker.status = None
+    try:
+        yield worker
+    finally:
+        if worker.status is None:  # broken off in mid-job
+            worker.close()
+        else:
+            _idle.append(worker)
+
+
+@atexit.register
+def _close_idle() -> None:
+    while _idle:
+        _idle.pop().close()

@@ -1,0 +1,37 @@
+"""Pictures of what a network's blocks put out."""
+
+import math
+import re
+from functools import partial
+
+import torch
+from torch import Tensor, nn
+
+from sr360.images import read_image, write_png
+from sr360.nn.pixels import to_levels
+from sr360.worker.inference import as_input, enlarge
+from sr360.worker.job import Job, emit
+
+SHOWN = (3, 6, 9)
+
+
+def shown_blocks(count: int) -> list[int]:
+    """A network with fewer than nine blocks shows those a third of the way, two thirds and at its end."""
+    return sorted({math.ceil(number * min(count / SHOWN[-1], 1) - 1e-9) for number in SHOWN} - {0})
+
+
+def _save(job: Job, number: int, block: nn.Module, inputs: object, features: Tensor) -> None:
+    size = features[0].abs().mean(0)
+    ordered = size.flatten().sort().values
+    low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
+    grey = to_levels((size - low) / (high - low).clamp(min=torch.finfo(size.dtype).tiny))
+    write_png(job.outputs / f"{number}.png", grey.cpu().numpy())
+    emit("features", block=number)
+
+
+def save_features(model: nn.Module, job: Job, pattern: str) -> None:
+    """Blocks are the modules that match the pattern and have layers of their own."""
+    blocks = [module for name, module in model.named_modules() if re.fullmatch(pattern, name) and [*module.children()]]
+    for number in shown_blocks(len(blocks)):
+        blocks[number - 1].register_forward_hook(partial(_save, job, number))
+    enlarge(model, as_input(read_image(job.inputs / "image.png"), job.device), job.scale, "image")
