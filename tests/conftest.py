@@ -1,11 +1,13 @@
 import os
 import shlex
+import shutil
 import threading
 from pathlib import Path
 
 import pytest
 import torch
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 from requests.adapters import HTTPAdapter
 
 from hosts import Hosts, sending_to
@@ -86,3 +88,30 @@ def hosts(monkeypatch):
         yield server
         server.closing.set()
         server.shutdown()
+
+
+def needs_program(name):
+    return shutil.which(name) or (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs {name}")
+
+
+@pytest.fixture
+def latex():
+    needs_program("pdflatex")
+    needs_program("pdftotext")
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=needs_program("chromium"))
+
+
+@pytest.fixture
+def page(browser):
+    """A tab without a network, in which an error in a script fails the test."""
+    context, errors = browser.new_context(offline=True, viewport={"width": 1200, "height": 900}), []
+    tab = context.new_page()
+    tab.on("pageerror", lambda error: errors.append(error))
+    yield tab
+    context.close()
+    assert not errors

@@ -20,10 +20,10 @@ def test_the_smallest_plugin_gets_every_file(harness):
     harness(RUN, f"bicubic,{make_method('nearest')}")
     for name in ("report.html", "tables/summary.md", "figures/quality-cost-x4.png", "figures/quality-cost-x4.pdf"):
         assert Path("out", name).stat().st_size
-    assert list(scores().columns) == ["method", "scale", "image", "ws_psnr", "ws_ssim", "vp_psnr", "vp_ssim"]
+    assert list(scores().columns) == ["method", "scale", "image", "ws_psnr", "ws_ssim", "vp_psnr", "vp_ssim", "seed"]
     for row in scores().itertuples():
         output = read_image(Path(f"out/images/{row.method}/x4/{row.image}.png"))
-        assert row[4:] == pytest.approx(sr360.score(output, read_image(Path(f"data/test/{row.image}.png"))))
+        assert row[4:8] == pytest.approx(sr360.score(output, read_image(Path(f"data/test/{row.image}.png"))))
     np.testing.assert_array_equal(output[::4, ::4], output[3::4, 3::4])
     assert summary().loc["nearest", "ws_psnr"] == pytest.approx(scores()["ws_psnr"][2:].mean())
     record = json.loads(Path("out/run.json").read_text())
@@ -177,7 +177,7 @@ def test_out_replaces_an_earlier_run_and_nothing_else(harness):
     keep = save("out/images/mine.png", scene(9))
     harness(RUN, "bicubic")
     harness(RUN, "bicubic", "--limit", 1)
-    assert sorted(path.name for path in Path("out/images").rglob("*.png")) == [keep.name, "scene4.png"]
+    assert sorted(path.name for path in Path("out/images").rglob("*.png")) == [keep.name, "scene4.png", "scene4.png"]
 
     Path("thesis").mkdir()
     Path("thesis/summary.csv").write_text("years of work")
@@ -190,5 +190,5 @@ def test_a_gpu_run_scores_as_the_cpu_does(harness):
     make_dataset(height=320, test=1)
     harness(RUN, "all", "--device", "cuda")
     harness(RUN, "all", "--device", "cpu", "--out", "cpu")
-    assert Results.load(Path("out")).record["hardware"]["gpu"]
+    assert Results.load(Path("out")).record["machine"]["hardware"]["gpu"]
     np.testing.assert_allclose(scores()["ws_psnr"], scores("cpu")["ws_psnr"], atol=1e-3)

@@ -14,6 +14,9 @@ from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
+from networks import LEARNED
+from sr360.nn.pixels import to_float
+from sr360.plugins.discovery import known_methods
 from sr360.plugins.folders import builtin_folder
 from sr360.worker.job import Job
 from sr360.worker.recipe import Recipe
@@ -189,7 +192,12 @@ def test_strips_are_full_height_aligned_and_repeatable(arrays, seed, number, wid
 
 def test_rate_factors_slow_only_the_named_layers():
     job = Job(builtin_folder("methods") / "srcnn", {"channels": 4}, 4, "cpu", None, Path(), Path())
-    trainer = Trainer(job, Recipe(rate_factors={"conv3": 0.1, "conv": 0.5}), 1, Team(0, 1, "cpu"))
+    trainer = Trainer(
+        job,
+        Recipe(optimiser="adam", schedule="steps", learning_rate=1e-3, rate_factors={"conv3": 0.1, "conv": 0.5}),
+        1,
+        Team(0, 1, "cpu"),
+    )
     before = {name: weight.clone() for name, weight in trainer.objective.model.named_parameters()}
     trainer.step(iter([(torch.rand(1, 3, 4, 4), torch.rand(1, 3, 16, 16))]))
     # Adam's first step is as long as its rate.
@@ -204,7 +212,35 @@ def test_schedules_and_epochs():
     assert halving.total_steps([512] * 2000) == 400_000
     assert [halving.rate(epoch / 200) for epoch in (49, 50, 199)] == [1e-4, 5e-5, 1.25e-5]
     assert Recipe(epochs=1, batch=4, strip_width=32).total_steps([512] * 10) == 40
-    assert [Recipe(learning_rate=1).rate(progress) for progress in (0, 0.5, 1)] == pytest.approx([1, 0.5, 0])
+    cosine, ramps = Recipe(learning_rate=1, schedule="cosine"), Recipe(learning_rate=1)
+    assert [cosine.rate(progress) for progress in (0, 0.5, 1)] == pytest.approx([1, 0.5, 0])
+    assert [ramps.rate(progress) for progress in (0, 0.05, 0.3, 0.65, 1)] == pytest.approx([0.02, 1, 1, 0.5, 0])
+
+
+def test_frozen_norms_keep_their_statistics():
+    job = Job(Path(make_method("tiny", TINY)), {}, 4, "cpu", None, Path(), Path())
+    trainer = Trainer(job, Recipe(freeze_norms_at=0.5), 6, Team(0, 1, "cpu"))
+    for _ in range(6):
+        trainer.objective.train()  # as after a validation
+        trainer.step(iter([(torch.rand(1, 3, 4, 4), torch.rand(1, 3, 16, 16))]))
+    assert trainer.objective.model.detail[1].num_batches_tracked == 3
+
+
+@pytest.mark.parametrize("name", LEARNED)
+def test_every_paper_preset_takes_steps_with_its_own_loss_and_optimiser(name, device):
+    variant = known_methods()[name].variant("paper", 4, {})
+    job = Job(variant.method.folder, variant.settings, 4, device, None, Path(), Path())
+    trainer = Trainer(job, variant.recipe, 100, Team(0, 1, device))
+    assert type(trainer.optimiser).__name__ == ("SGD" if name == "memnet" else "Adam")
+    before = {key: weight.clone() for key, weight in trainer.objective.named_parameters() if weight.requires_grad}
+    # LAU-Net's evaluators need bands of seven rows.
+    reference = to_float(torch.tensor(scene(0, 192 if name == "launet_plus" else 32)[None, :, :32])).to(device)
+    for _ in range(2):
+        trainer.step(iter([(torch.nn.functional.avg_pool2d(reference, 4), reference)]))
+    assert trainer.losses[:2].isfinite().all()
+    assert trainer.losses[0] != trainer.losses[1]
+    moved = [(trainer.objective.get_parameter(key) != weight).any().item() for key, weight in before.items()]
+    assert np.mean(moved) > 0.8
 
 
 def test_values_beyond_float16_are_kept_whole():

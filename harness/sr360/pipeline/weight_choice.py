@@ -19,6 +19,7 @@ from sr360.plugins.code import network_digest
 from sr360.plugins.method import Variant
 from sr360.store import Store
 from sr360.worker.job import FINAL_WEIGHTS
+from sr360.worker.recipe import Recipe
 
 
 def _foreign(variant: Variant, path: Path) -> Weights:
@@ -92,10 +93,10 @@ def _found(experiment: Experiment, variant: Variant, train: Sequence[Panorama]) 
 
 def trained_as_asked(experiment: Experiment, variant: Variant, train: Sequence[Panorama], seed: int) -> Weights | None:
     """Weights that `harness train` would only make again."""
-    recipe = digest(asdict(variant.recipe), seed)
+    asked = digest(asdict(variant.recipe), seed)
     for weights in (*shipped(variant), *_current(experiment.store, variant)):
-        same_recipe = digest(weights.record.get("recipe"), weights.record.get("seed")) == recipe
-        if same_recipe and weights.trained_on(train, experiment.protocol.degradation):
+        made = digest(asdict(Recipe()) | weights.record.get("recipe", {}), weights.record.get("seed"))
+        if made == asked and weights.trained_on(train, experiment.protocol.degradation):
             return weights
     return None
 

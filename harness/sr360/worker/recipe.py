@@ -29,6 +29,7 @@ class Recipe:
     schedule: Literal["ramps", "cosine", "steps"] = "ramps"
     drops_at: tuple[float, ...] = ()  # for "steps": the fractions of the run after which the rate drops
     drop_factor: float = 0.5
+    freeze_norms_at: float | None = None  # the fraction of the run after which batch norms keep their statistics
     validations: int = 4
 
     def __post_init__(self) -> None:

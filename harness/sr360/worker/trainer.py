@@ -77,6 +77,10 @@ class Trainer:
         """Takes the next `accumulate` batches."""
         for group in self.optimiser.param_groups:
             group["lr"] = group["factor"] * self.recipe.rate(self.done / self.steps)
+        if self.recipe.freeze_norms_at is not None and self.done >= self.recipe.freeze_norms_at * self.steps:
+            for layer in self.objective.model.modules():
+                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                    layer.eval()
         self.optimiser.zero_grad()
         for remaining in reversed(range(self.recipe.accumulate)):
             self.losses[self.done] += self._backward(*next(batches), last=not remaining)

@@ -18,7 +18,7 @@ from sr360.report.figures.spots import GRID_ROWS, Spot
 from sr360.report.figures.style import COLOURS, drawing, wrapped
 
 ACROSS = 5
-ROW_INCHES = 0.92
+ROW_INCHES = 0.86
 CROP_DEGREES = 2 * 180 / GRID_ROWS
 VIEW_DEGREES = 14
 POLE_DEGREES = 30
@@ -81,7 +81,7 @@ def _grid(part: SubFigure, pictures: Pictures, cut: Callable[[Picture], Picture]
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color=colour, linewidth=1)
         axes.set_xlabel(wrapped(label, 14), labelpad=1.5, fontsize=6)
-    part.suptitle(title, fontsize=7)
+    part.suptitle(title, fontsize=7, y=0.995)
 
 
 def _sheet(stem: Path, pictures: Pictures, title: str, grids: list[Cut]) -> None:

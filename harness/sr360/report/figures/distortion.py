@@ -18,7 +18,7 @@ def plot_distortion(stem: Path) -> None:
     east, north = (longitudes + np.pi) % (np.pi / 2) - np.pi / 4, latitudes[:, None]
     centres = np.radians([-75, -50, -25, 0, 25, 50, 75])[:, None, None]
     nearness = (np.sin(north) * np.sin(centres) + np.cos(north) * np.cos(centres) * np.cos(east)).max(0)
-    with drawing(stem, 1.75) as figure:
+    with drawing(stem, 1.57) as figure:
         plane, curve = figure.subplots(1, 2, sharey=True, width_ratios=[2.6, 1])
         plane.imshow(degree[:, None], "Blues", extent=(-180, 180, -90, 90), aspect="auto", vmin=0, vmax=1.3)
         edge = [np.cos(np.radians(CIRCLE_DEGREES))]

@@ -26,7 +26,7 @@ def plot_errors(rows: pd.DataFrame, errors: pd.DataFrame, title: str, stem: Path
         (level, gain), (_, seam) = panels
         level.set_ylabel("PSNR (dB)")
         gain.set(xlabel="Latitude (°)", xticks=range(-90, 91, 45), ylabel=wrapped(f"Gain over {first.label} (dB)", 28))
-        seam.set_xlabel("Pixels from the ±180° seam")
+        seam.set_xlabel("Pixels from ±180°")
         names = [wrapped(str(row.label), 30) for _, row in shown]
         figure.legend(level.lines, names, loc="outside lower center", ncols=2, markerscale=1.6, labelspacing=0.3)
         figure.suptitle(wrapped(title))

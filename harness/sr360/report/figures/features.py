@@ -10,7 +10,7 @@ from sr360.report.figures.style import drawing, wrapped
 def plot_features(maps: Mapping[str, Mapping[str, Path]], image: str, stem: Path) -> None:
     """`maps` are grey pictures, by method and block."""
     depth = max(map(len, maps.values()))
-    with drawing(stem, 0.55 + 1.08 * depth) as figure:
+    with drawing(stem, 0.5 + 1.0 * depth) as figure:
         panels = figure.subplots(depth, len(maps), squeeze=False)
         for axes in panels.flat:
             axes.set_axis_off()
@@ -20,4 +20,4 @@ def plot_features(maps: Mapping[str, Mapping[str, Path]], image: str, stem: Path
                 axes.set_title(wrapped(f"{label}, block {block}", 30), pad=2)
         bar = figure.colorbar(shown, ax=panels, location="bottom", aspect=50, pad=0.02)
         bar.set_ticks([0, 255], labels=["low", "high"])
-        bar.set_label(wrapped(f"Mean size of the features of {image}, scaled for each map"), labelpad=1)
+        bar.set_label(wrapped(f"Mean |feature|, scaled for each map: {image}"), labelpad=1)

@@ -1,0 +1,47 @@
+"""Results folders made from given scores, and what their LaTeX tables print."""
+
+import subprocess
+from pathlib import Path
+
+import numpy as np
+
+from sr360.metrics.protocols import find_protocol
+from sr360.pipeline.record import base_record
+from sr360.report.figures.spots import Framing
+from sr360.report.folder import publish
+from sr360.report.results import METRICS, Results
+
+
+def results_from(decibels, scale=4, names=None, labels=None, **sections):
+    """`decibels` are by method, as [images] or [seeds, images]. The SSIMs are a hundredth of them."""
+    grids = {method: np.atleast_2d(values) for method, values in decibels.items()}
+    names = names or [f"image{number}" for number in range(next(iter(grids.values())).shape[1])]
+    dataset = {"name": "made up", "argument": "", "split": "test", "split_size": len(names), "demonstration": False}
+    dataset["images"] = [{"name": name, "sha256": name} for name in names]
+    record = base_record(["harness"], find_protocol("paper")) | {"dataset": dataset, "methods": []} | sections
+    summary = [{"method": m, "scale": scale, "status": "ok", "label": (labels or {}).get(m, m)} for m in grids]
+    scores = [
+        {"method": method, "scale": scale, "image": names[image], "seed": seed}
+        | {metric: value if metric.endswith("psnr") else value / 100 for metric in METRICS}
+        for method, grid in grids.items()
+        for (seed, image), value in np.ndenumerate(grid)
+    ]
+    return Results.from_rows(record, summary, scores, [])
+
+
+def paper_section(*parts, studies=(), full_budget=False):
+    return {"parts": list(parts), "studies": list(studies), "preset": "paper", "budget": "", "full_budget": full_budget}
+
+
+def published_to(folder, results, files=None):
+    publish(results, files or {}, Framing(), Path(folder))
+    return Path(folder)
+
+
+def typeset(source):
+    """The text of the PDF. Nothing may run into the margin."""
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-jobname=typeset", str(source)]
+    ended = subprocess.run(command, capture_output=True, text=True, errors="replace")
+    assert ended.returncode == 0, ended.stdout[-2000:]
+    assert "Overfull \\hbox" not in ended.stdout, ended.stdout[-2000:]
+    return subprocess.run(["pdftotext", "-layout", "typeset.pdf", "-"], capture_output=True, text=True).stdout

@@ -1,0 +1,112 @@
+"""`harness report`, and the tables and figures of a results folder."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import py360convert
+import pytest
+
+from runs import paper_section, published_to, results_from, typeset
+from sr360.metrics.locations import located_errors
+from sr360.report.figures.comparisons import crop, view
+from sr360.report.figures.spots import Framing, Spot, choose
+from support import make_dataset, make_method, returning, save, scene, scores, summary
+
+RUN = "run --runtime local --dataset data --methods"
+AWKWARD = ["<script>alert(1)</script>", "=1+1", "%_&\\ #${}~^", "[a]* b--c", "Zürich 東京"]
+
+
+def test_a_folder_is_redrawn_from_its_files_alone(harness, store):
+    make_dataset()
+    harness(RUN, "bicubic", "--out", "first")
+    shutil.rmtree(store.root)
+    shutil.rmtree("data")
+    page = Path("first/report.html").read_text()
+    Path("first").rename("moved")
+    shutil.rmtree("moved/tables")
+    harness("report moved")
+    assert Path("moved/report.html").read_text() == page
+    assert Path("moved/tables/summary.tex").exists()
+    harness("report moved --crop polar=-170,80 --out other")
+    assert Path("other/figures/figure6.png").exists()
+    assert Path("other/images/bicubic/x4/scene4.png").exists()
+
+
+def test_compatible_runs_merge(harness):
+    make_dataset()
+    harness(RUN, f"bicubic,{make_method('mine')}", "--out", "a")
+    harness(RUN, f"bicubic,{make_method('mine', returning('large * 0.9'))}", "--out", "b")
+    harness(RUN, "bicubic", "--scale", 2, "--out", "c")
+    record = json.loads(Path("c/run.json").read_text())
+    record["machine"]["hardware"]["cpu"] = "another"
+    Path("c/run.json").write_text(json.dumps(record))
+    assert "ran on another machine" in harness("report a b c --out out")
+    assert summary()["label"].tolist() == ["Bicubic", "mine", "mine (b)", "Bicubic"]
+    assert summary()["seconds"].notna().tolist() == [True, True, True, False]
+    assert scores().query("method == 'mine-2'")["ws_psnr"].tolist() == scores("b")["ws_psnr"][2:].tolist()
+    assert Path("out/images/mine-2/x4/scene4.png").read_bytes() == Path("b/images/mine/x4/scene4.png").read_bytes()
+
+
+def test_runs_on_other_images_or_protocols_do_not_merge(harness):
+    make_dataset()
+    harness(RUN, "bicubic", "--out", "a")
+    harness("score a/images/bicubic/x4 data/test --protocol bposr --out b")
+    save("data/test/scene5.png", scene(9))
+    harness(RUN, "bicubic", "--out", "c")
+    printed = harness("report a b c --out out", status=2)
+    assert "b: its protocol is bposr v1, not paper v1" in printed
+    assert "c: 1 of the images are missing or differ, such as 'scene5'" in printed
+    assert not Path("out").exists()
+
+
+def test_names_stay_text_in_every_form(latex):
+    labels = {f"m{index}": name for index, name in enumerate(AWKWARD)}
+    decibels = {method: np.array([20, 30.0]) + index for index, method in enumerate(labels)}
+    published_to("out", results_from(decibels, labels=labels, paper=paper_section("table1")))
+    assert pd.read_csv("out/tables/table1.csv")["method"].tolist() == [n.replace("=", "'=") for n in AWKWARD]
+    assert r"\<script\>" in Path("out/tables/table1.md").read_text(encoding="utf-8")
+    assert "<script>alert" not in Path("out/report.html").read_text(encoding="utf-8")
+    Path("paper.tex").write_text(
+        r"\documentclass[twocolumn]{article}\usepackage{booktabs}\begin{document}Before\input{out/tables/table1}After\end{document}"
+    )
+    for source in ("out/tables/table1.tex", "paper.tex"):
+        text = typeset(source)
+        assert all(part in text for part in ("<script>alert(1)</script>", "=1+1", "&\\ #${}", "[a]* b--c", "[U+6771]"))
+    assert "After" in text
+
+
+def test_errors_are_found_where_they_were_put():
+    reference = np.full((180, 360, 3), 100, np.uint8)
+    output = reference.copy()
+    output[10:20] += 3
+    found = {(along, at): error for along, at, error in located_errors(output, reference)}
+    assert {at: error for (along, at), error in found.items() if along == "latitude" and error} == {
+        75: pytest.approx(9)
+    }
+    output = reference.copy()
+    output[:, -3] += 4
+    found = {(along, at): error for along, at, error in located_errors(output, reference)}
+    assert {at: error for (along, at), error in found.items() if along == "seam" and error} == {2: pytest.approx(8)}
+
+
+def test_the_rule_finds_the_detail_and_users_can_overrule_it():
+    busy = np.full((256, 512, 3), 128, np.uint8)
+    for row, column in ((120, 64), (56, 256), (232, 400)):
+        busy[row : row + 16, column : column + 16] = np.random.default_rng(0).integers(256, size=(16, 16, 1))
+    references = {"calm": save("calm.png", scene(0, 256)), "busy": save("busy.png", busy)}
+    spots = {"central": (-129.375, 0), "view": (5.625, 45), "polar": (106.875, -78.75)}
+    assert choose(references, Framing()) == Framing("busy", spots)
+    assert crop(busy, Spot(*spots["polar"]), 11.25).tolist() == busy[232:248, 400:416].tolist()
+    chosen = choose(references, Framing.parse("calm", {"polar": "−170°, 80"}))
+    assert (chosen.image, chosen.spots["polar"]) == ("calm", (-170, 80))
+
+
+@pytest.mark.parametrize("spot", [Spot(0, 0), Spot(-179, 40), Spot(100, -55), Spot(0, 90)])
+def test_the_views_of_the_figures_are_py360converts(spot):
+    picture = scene(0, 256)
+    ours = view(picture, spot, 30)
+    theirs = py360convert.e2p(picture.astype(float), 30, spot.longitude, spot.latitude, ours.shape[:2])
+    assert np.abs(ours - theirs).max() < 1
