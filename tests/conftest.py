@@ -1,6 +1,7 @@
 import os
 import shlex
 import shutil
+import subprocess
 import threading
 from pathlib import Path
 
@@ -20,6 +21,10 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kills", type=int, default=2, help="at how many moments each command is killed")
 
 
 def pytest_runtest_setup(item):
@@ -115,3 +120,10 @@ def page(browser):
     yield tab
     context.close()
     assert not errors
+
+
+@pytest.fixture
+def namespaces():
+    """Linux's namespaces give a test mounts or a network of its own."""
+    if subprocess.run([needs_program("unshare"), "-rmn", "true"]).returncode:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs user namespaces")

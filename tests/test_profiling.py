@@ -38,7 +38,8 @@ def test_the_warm_up_is_not_timed(tmp_path, monkeypatch):
     monkeypatch.setattr(profiling, "FEWEST_PASSES", 1)
     save("a.png", scene(0))
     assert (
-        profiling.profile(model, Job(tmp_path, {}, 2, "cpu", None, tmp_path, tmp_path, profile=["a"]))["seconds"] == 1
+        profiling.profile(model, model, Job(tmp_path, {}, 2, "cpu", None, tmp_path, tmp_path, profile=["a"]))["seconds"]
+        == 1
     )
 
 

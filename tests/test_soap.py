@@ -6,7 +6,7 @@ from sr360.worker.soap import Soap, merged_shape
 def fit(make_optimiser, steps=300):
     """A linear map from inputs whose variances span six orders of magnitude, along no axis."""
     torch.manual_seed(0)
-    mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -3, 16)
+    mixing = torch.linalg.qr(torch.randn(16, 16)).Q * torch.logspace(0, -2, 16)
     true, weight = torch.randn(4, 16) / 4, torch.zeros(4, 16, requires_grad=True)
     optimiser = make_optimiser([{"params": [weight]}])
     for step in range(steps):

@@ -51,7 +51,7 @@ NOISE = 0.05 * np.array([1, -1, 1, -1, 1, -1])
         ([0, 0.01 + NOISE, 1 - NOISE], ["tied second", "tied second", "best"]),
         ([0, 1 + NOISE, 1 + NOISE], ["", "tied best", "tied best"]),
         # Every image favours the last, but one of its three trainings does not.
-        ([0, 1 + NOISE, np.array([[0.8], [1.4], [1.7]]) + NOISE], ["", "tied best", "tied best"]),
+        ([-20, 1 + NOISE, np.array([[0.8], [1.4], [1.7]]) + NOISE], ["", "tied best", "tied best"]),
     ],
 )
 def test_a_lead_within_the_noise_is_not_marked_as_a_win(gains, marks):

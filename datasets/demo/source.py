@@ -8,7 +8,7 @@ from skimage import data
 
 from sr360 import sphere
 from sr360.console import map_with_progress
-from sr360.images import Picture, write_png
+from sr360.images import Picture, write_image
 
 HEIGHT = 1024
 OVERSAMPLING = 2
@@ -62,6 +62,6 @@ def generate(folder: Path) -> None:
 
     def save(number: int) -> None:
         split, names = scenes[number]
-        write_png(folder / split / f"{names[0]}-room.png", render(names, np.random.default_rng([SEED, number])))
+        write_image(folder / split / f"{names[0]}-room.png", render(names, np.random.default_rng([SEED, number])))
 
     map_with_progress("Rendering the demo scenes", save, range(len(scenes)))

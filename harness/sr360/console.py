@@ -1,5 +1,6 @@
 """How long work reports on itself. Everything passed in is shown as plain text."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -17,6 +18,7 @@ R = TypeVar("R")
 CONTROL_CHARACTERS = {
     code: "\N{REPLACEMENT CHARACTER}" for code in (*range(32), *range(127, 160)) if code not in (9, 10)
 }
+_bars_lock = threading.Lock()
 
 
 class Advance(Protocol):
@@ -36,9 +38,8 @@ def say(text: str, style: str | None = None) -> None:
     terminal(stderr=True).print(printable(text), style=style, soft_wrap=True)
 
 
-@contextmanager
-def progress_bar(title: str, total: float | None = None) -> Iterator[Advance]:
-    console = terminal(stderr=True)
+@cache  # one display, so that jobs which run side by side each get a line in it
+def _bars(console: Console) -> Progress:
     columns = (
         TextColumn("{task.description}", markup=False),
         BarColumn(),
@@ -48,11 +49,22 @@ def progress_bar(title: str, total: float | None = None) -> Iterator[Advance]:
         TextColumn("{task.fields[note]}", markup=False),
     )
     # Redrawing is rare, because it competes with the passes that are being timed.
-    with Progress(
-        *columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal
-    ) as bars:
+    return Progress(*columns, console=console, transient=True, refresh_per_second=2, disable=not console.is_terminal)
+
+
+@contextmanager
+def progress_bar(title: str, total: float | None = None) -> Iterator[Advance]:
+    with _bars_lock:
+        bars = _bars(terminal(stderr=True))
         task = bars.add_task(printable(title), total=total, note="")
+        bars.start()
+    try:
         yield lambda done, total=None, note="": bars.update(task, completed=done, total=total, note=printable(note))
+    finally:
+        with _bars_lock:
+            bars.remove_task(task)
+            if not bars.tasks:
+                bars.stop()
 
 
 def map_with_progress(title: str, work: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -9,6 +9,10 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from sr360.errors import InputError
+
+DRAFT_PREFIX = ".draft-"
+
 
 def file_sha256(path: Path) -> str:
     with path.open("rb") as file:
@@ -40,7 +44,7 @@ def digest(*parts: object) -> str:
 def replacing(path: Path) -> Iterator[Path]:
     """Yields a path to write to. It takes the place of `path` only if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".draft-{uuid.uuid4().hex}{path.suffix}")
+    draft = path.with_name(f"{DRAFT_PREFIX}{uuid.uuid4().hex}{path.suffix}")
     try:
         yield draft
         draft.replace(path)
@@ -58,4 +62,7 @@ def write_json(path: Path, value: object) -> None:
 
 
 def read_json(path: Path) -> Any:
-    return json.loads(path.read_bytes())
+    try:
+        return json.loads(path.read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path} is damaged: {error}. Restore it or delete it.") from error

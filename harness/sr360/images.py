@@ -1,7 +1,6 @@
-"""The one image reader and writer. Pictures are 8-bit RGB arrays of shape [H, W, 3]."""
+"""Reads and writes images. Pictures are 8-bit RGB arrays of shape [H, W, 3]."""
 
 import warnings
-import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -71,10 +70,10 @@ def read_image(path: Path) -> Picture:
         return np.asarray(image if image.mode == "RGB" else image.convert("RGB"))
 
 
-def write_png(path: Path, picture: Picture, compress_level: int = 1) -> None:
+def write_image(path: Path, picture: Picture) -> None:
+    """In the format that the suffix names. The same pixels give the same bytes on any processor."""
     with replacing(path) as draft:
-        # On photographs, run-length matching is faster than zlib's default, and a fifth smaller.
-        Image.fromarray(picture).save(draft, compress_level=compress_level, compress_type=zlib.Z_RLE)
+        Image.fromarray(picture).save(draft, compress_level=1)
 
 
 # Pillow warns from two thirds of MAX_PIXELS on; `opened` applies the limit itself.

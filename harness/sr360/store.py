@@ -1,15 +1,35 @@
 """The folder that keeps each step's result under a hash of all that shaped it."""
 
 import os
-import tempfile
+import shutil
+import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import platformdirs
+from filelock import FileLock, Timeout
 
-from sr360.files import replacing
+from sr360.files import read_json, replacing
+from sr360.png import ENDING
+
+
+def is_whole(path: Path) -> bool:
+    """False if a stored file is missing or cut short, as after a power cut or a copy that was broken off."""
+    try:
+        if path.suffix == ".json":
+            read_json(path)
+        elif path.suffix == ".npy":
+            np.load(path, mmap_mode="r")
+        elif path.suffix == ".png":
+            with path.open("rb") as file:
+                file.seek(-len(ENDING), os.SEEK_END)
+                return file.read() == ENDING
+    except (OSError, ValueError, EOFError):
+        return False
+    return path.exists()
 
 
 @dataclass(frozen=True)
@@ -24,16 +44,40 @@ class Store:
         return self.root / kind / name
 
     def file(self, kind: str, name: str, make: Callable[[Path], object]) -> Path:
-        """The stored file. If it is missing, `make` first writes it to the path it is given."""
+        """The stored file. If it is not whole, `make` first writes it to the path it is given."""
         path = self.path(kind, name)
-        if not path.exists():
+        if not is_whole(path):
             with replacing(path) as draft:
                 make(draft)
         return path
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder from which files can be renamed into the store."""
-        (self.root / "scratch").mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=self.root / "scratch") as folder:
-            yield Path(folder)
+        """A temporary folder from which files can be renamed into the store. A lock shows that it is in use."""
+        self.sweep()
+        folder = self.path("scratch", uuid.uuid4().hex)
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            with FileLock(f"{folder}.lock", thread_local=False):
+                folder.mkdir()
+                yield folder
+        finally:
+            _remove_scratch(folder)
+
+    def sweep(self) -> bool:
+        """Removes the scratch folders of commands that were killed. Says whether any is still in use."""
+        in_use = False
+        for folder in filter(Path.is_dir, self.root.glob("scratch/*")):
+            try:
+                FileLock(f"{folder}.lock", blocking=False).acquire().lock.release()
+            except Timeout:
+                in_use = True
+            else:
+                _remove_scratch(folder)
+        return in_use
+
+
+def _remove_scratch(folder: Path) -> None:
+    shutil.rmtree(folder, ignore_errors=True)
+    with suppress(OSError):
+        Path(f"{folder}.lock").unlink()

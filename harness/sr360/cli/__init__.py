@@ -7,6 +7,7 @@ import typer
 
 from sr360 import __version__
 from sr360.cli import (
+    cache,
     check,
     config,
     data,
@@ -42,6 +43,7 @@ for command in (
 ):
     app.command()(command)
 app.add_typer(data.app, name="data")
+app.add_typer(cache.app, name="cache")
 
 
 def _show_version(wanted: bool) -> None:

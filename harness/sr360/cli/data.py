@@ -27,7 +27,7 @@ def prepare(
     name: Name, scale: options.Scale = "4", protocol: options.Protocol = "paper", source: options.Sources = None
 ) -> None:
     """Download, check, split and degrade a dataset. The same command resumes, and repairs damage."""
-    from sr360.data.dataset import open_dataset
+    from sr360.data.dataset import open_named
     from sr360.data.degrade import make_inputs
     from sr360.data.named import NamedDataset
     from sr360.metrics.protocols import find_protocol
@@ -37,7 +37,7 @@ def prepare(
     store, scales, chosen = Store.default(), options.parse_scales(scale), find_protocol(protocol)
     named = NamedDataset(name, Catalogue(), store)
     named.repair()
-    dataset = open_dataset(name, store, options.parse_pairs(source, "--source"))
+    dataset = open_named(named, options.parse_pairs(source, "--source"))
     for factor in scales:
         make_inputs([image for images in dataset.splits.values() for image in images], factor, chosen, store)
     for split, parts in dataset.composition.items():

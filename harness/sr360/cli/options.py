@@ -22,7 +22,7 @@ class DeviceName(StrEnum):
     CUDA = "cuda"
 
 
-class Precision(StrEnum):
+class PrecisionName(StrEnum):
     FLOAT32 = "float32"
     FLOAT16 = "float16"
     BFLOAT16 = "bfloat16"
@@ -32,6 +32,8 @@ class RuntimeName(StrEnum):
     AUTO = "auto"
     LOCAL = "local"
     DOCKER = "docker"
+    RAY = "ray"
+    RAY_DOCKER = "ray+docker"
 
 
 Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas between them, or 'all'.")]
@@ -43,6 +45,7 @@ Preset = Annotated[
 Protocol = Annotated[str, typer.Option(metavar="NAME", help="How inputs are made and outputs are scored.")]
 Runtime = Annotated[RuntimeName, typer.Option(help="'auto' is Docker where an engine answers; the demo stays local.")]
 Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]
+Precision = Annotated[PrecisionName, typer.Option(help="16 bits run the networks with autocast, compiled.")]
 Weights = Annotated[
     list[str] | None, typer.Option(metavar="METHOD=released|PATH", help="The authors' checkpoint, or a file of yours.")
 ]
@@ -128,7 +131,8 @@ def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
     flags = context.params | implied
     methods = choose_methods(split_list(flags["methods"], "--methods"), flags["preset"])
     settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
-    settings |= {f"training.{name}": flags[name] for name in ("steps", "precision") if flags.get(name)}
+    recipe = {"training.steps": flags.get("steps"), "training.precision": flags.get("training_precision")}
+    settings |= {key: value for key, value in recipe.items() if value}
     weights = parse_pairs(flags.get("weights"), "--weights")
     for name in weights.keys() - {method.name for method in methods}:
         raise unknown_name("method in --weights", name, (method.name for method in methods))
@@ -146,4 +150,5 @@ def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
         sources=parse_pairs(flags.get("source"), "--source"),
         limit=flags.get("limit"),
         retime=flags.get("retime", False),
+        precision=str(flags.get("precision", "float32")),
     )

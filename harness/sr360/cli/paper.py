@@ -22,6 +22,7 @@ def paper(
     settings: options.Settings = None,
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
+    precision: options.Precision = options.PrecisionName.FLOAT32,
     timeout: options.Timeout = None,
     memory_gb: options.Memory = None,
     limit: options.Limit = None,

@@ -11,6 +11,8 @@ from sr360.errors import FetchError
 SUFFIXES = {".rar", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z"}
 MOST_MEMBERS = 200_000
 MOST_BYTES = 500 * 10**9
+# Beyond the first gigabyte. Pictures hardly shrink, and merely skipping a bomb's members would take minutes.
+MOST_GROWTH = 20
 
 
 def _plain_files(archive: Path) -> Iterator[tuple[tuple[str, ...], Any]]:
@@ -35,10 +37,10 @@ def _plain_files(archive: Path) -> Iterator[tuple[tuple[str, ...], Any]]:
 
 def unpack(archive: Path, folder: Path) -> None:
     # The headers are read first, so that a bad archive is refused before anything is written.
-    total = 0
+    total, limit = 0, min(10**9 + MOST_GROWTH * archive.stat().st_size, MOST_BYTES)
     for _, member in _plain_files(archive):
-        if (total := total + (member.size or 0)) > MOST_BYTES:
-            raise FetchError(f"{archive.name} unpacks to more than {MOST_BYTES // 10**9} GB, the limit.")
+        if (total := total + (member.size or 0)) > limit:
+            raise FetchError(f"{archive.name} unpacks to more than {limit / 1e9:.3g} GB, the limit for its size.")
     require_space(folder, total)
     written = 0
     with progress_bar(f"Unpacking {archive.name}", total / 1e6) as advance:

@@ -28,13 +28,16 @@ class Dataset:
         return self.splits[split]
 
 
+def open_named(named: NamedDataset, sources: Mapping[str, str]) -> Dataset:
+    manifest = named.prepare(sources)
+    return Dataset(named.plugin.name, named.splits(manifest), named.plugin.demonstration, manifest.composition())
+
+
 def open_dataset(name_or_folder: str, store: Store, sources: Mapping[str, str] | None = None) -> Dataset:
     """Prepares a named dataset if need be. `sources` are the user's own copies of what it would download."""
     catalogue = Catalogue()
     if name_or_folder in catalogue.datasets:
-        named = NamedDataset(name_or_folder, catalogue, store)
-        manifest = named.prepare(sources or {})
-        return Dataset(name_or_folder, named.splits(manifest), named.plugin.demonstration, manifest.composition())
+        return open_named(NamedDataset(name_or_folder, catalogue, store), sources or {})
     folder = Path(name_or_folder).expanduser()
     if folder.is_dir():
         if sources:

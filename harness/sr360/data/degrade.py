@@ -11,9 +11,10 @@ from sr360.console import map_with_progress
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError
 from sr360.files import digest, file_sha256
-from sr360.images import Picture, read_image, write_png
+from sr360.images import Picture, read_image
 from sr360.metrics.protocols import Protocol
 from sr360.plugins.code import code_digest
+from sr360.png import write_png
 from sr360.store import Store
 
 

@@ -11,8 +11,8 @@ from sr360.console import map_with_progress
 from sr360.data.manifest import Entry
 from sr360.data.panorama import Panorama, check_header, survey
 from sr360.errors import InputError
-from sr360.images import opened, read_image, upright_size, write_png
-from sr360.store import Store
+from sr360.images import opened, read_image, upright_size, write_image
+from sr360.store import Store, is_whole
 
 
 def _image_path(entry: Entry, roots: Mapping[str, Path], store: Store) -> Path:
@@ -21,12 +21,12 @@ def _image_path(entry: Entry, roots: Mapping[str, Path], store: Store) -> Path:
     if not height:
         return path
     shrunk = store.path("shrunk", f"{entry.file.sha256[:32]}-{height}.png")
-    if not shrunk.exists():
+    if not is_whole(shrunk):
         check_header(path)
         with opened(path) as image:
             if upright_size(image)[1] <= height:
                 return path
-        write_png(
+        write_image(
             shrunk, np.asarray(Image.fromarray(read_image(path)).resize((2 * height, height), Image.Resampling.LANCZOS))
         )
     return shrunk

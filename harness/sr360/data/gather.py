@@ -10,7 +10,7 @@ from sr360.data.download import matches
 from sr360.data.manifest import Dropped, Entry, SourceFile
 from sr360.data.pairing import claims_by_name
 from sr360.errors import InputError
-from sr360.files import file_sha256
+from sr360.files import remembered_sha256
 from sr360.images import SUFFIXES
 from sr360.plugins.dataset import Catalogue, DatasetPlugin, Part
 
@@ -56,7 +56,7 @@ class Gatherer:
                 inputs[scale] = claims_by_name(self._matching(inputs_source, pattern.format(scale=scale)), list(images))
 
         def hashed(source: str, path: Path) -> SourceFile:
-            return SourceFile(source=source, path=path.as_posix(), sha256=file_sha256(self.roots[source] / path))
+            return SourceFile(source=source, path=path.as_posix(), sha256=remembered_sha256(self.roots[source] / path))
 
         def entry(name: str) -> Entry:
             small = {

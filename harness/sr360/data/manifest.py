@@ -42,11 +42,8 @@ class Manifest(Strict):
 
     @classmethod
     def read(cls, path: Path) -> "Manifest":
-        try:
-            fields = dict(read_json(path))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"{path} is damaged: {error}. Delete it, and it is made again.") from error
-        if fields.get("format", FORMAT) > FORMAT:
+        fields = read_json(path)
+        if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
             raise InputError(f"{path} has format {fields['format']}, which needs a newer sr360.")
         return validated(cls, fields, path)
 

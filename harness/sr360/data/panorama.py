@@ -10,7 +10,7 @@ from sr360.console import map_with_progress
 from sr360.data import gpano
 from sr360.data.fingerprint import fingerprint
 from sr360.errors import InputError
-from sr360.files import digest, file_sha256, file_state, read_json, write_json
+from sr360.files import digest, file_state, read_json, remembered_sha256, write_json
 from sr360.images import opened, read_image, upright_size
 from sr360.plugins.code import code_digest
 from sr360.store import Store
@@ -73,7 +73,8 @@ def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
         if height > width:  # a PNG may give its orientation after its pixels
             raise InputError(f"{path} is {width}×{height} once it is turned as its EXIF data says.")
         write_json(
-            draft, {"sha256": file_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)}
+            draft,
+            {"sha256": remembered_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)},
         )
 
     key = digest(file_state(path), code)

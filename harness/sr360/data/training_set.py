@@ -10,7 +10,7 @@ from sr360.files import digest, replacing
 from sr360.images import read_image
 from sr360.metrics.protocols import Protocol
 from sr360.plugins.code import code_digest
-from sr360.store import Store
+from sr360.store import Store, is_whole
 from sr360.worker.strips import pair_paths, write_columns
 
 
@@ -21,7 +21,7 @@ def make_training_set(panoramas: Sequence[Panorama], scale: int, protocol: Proto
 
     def make(index: int) -> None:
         small, large = pair_paths(folder, str(index))
-        if not large.exists():
+        if not (is_whole(small) and is_whole(large)):
             with replacing(large) as large_draft, replacing(small) as small_draft:
                 write_columns(small_draft, read_image(inputs[index]))
                 write_columns(large_draft, reference(panoramas[index], scale))

@@ -1,5 +1,7 @@
-"""`harness run`: every variant on the test images, one at a time so that each is timed alone."""
+"""`harness run`: every variant on the test images."""
 
+from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mode
@@ -8,12 +10,12 @@ from sr360.console import map_with_progress, say
 from sr360.data.dataset import Dataset
 from sr360.data.degrade import make_inputs, require_inputs
 from sr360.data.panorama import Panorama
-from sr360.errors import InputError
-from sr360.pipeline.evaluation import evaluate
+from sr360.errors import InputError, MethodError
+from sr360.pipeline.evaluation import Consumer, Evaluation, evaluate
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome, attachments
 from sr360.pipeline.record import dataset_record, results_of
-from sr360.pipeline.scoring import Scorer
+from sr360.pipeline.scoring import Scored, Scorer
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.pipeline.weights import checked_for_leaks
 from sr360.plugins.code import plugin_files
@@ -32,29 +34,48 @@ def _cost_size(images: list[Panorama], scale: int) -> tuple[int, int]:
     return mode(image.trimmed_size(scale) for image in images)
 
 
-def _run_scale(
-    experiment: Experiment, dataset: Dataset, images: list[Panorama], outcomes: list[Outcome]
-) -> dict[str, Path]:
-    """Fills in the outcomes of one scale, and returns its references by their place in the results."""
-    scale = outcomes[0].variant.scale
-    paths = make_inputs(images, scale, experiment.protocol, experiment.store)
-    inputs = {image.name: path for image, path in zip(images, paths, strict=True)}
-    size = _cost_size(images, scale)
-    timeable = [image.name for image in images if image.trimmed_size(scale) == size]
-    for outcome in outcomes:
-        work = partial(evaluate, experiment, outcome.variant, outcome.weights, inputs, timeable)
-        outcome.attempt(experiment, work, partial(missing_weights_advice, experiment, outcome.variant, dataset))
+def _run_all(experiment: Experiment, dataset: Dataset, outcomes: list[Outcome], scorers: dict[int, Scorer]) -> None:
+    inputs, timeable = {}, {}
+    for scale, scorer in scorers.items():
+        images = list(scorer.images.values())
+        inputs[scale] = dict(
+            zip(scorer.images, make_inputs(images, scale, experiment.protocol, experiment.store), strict=True)
+        )
+        size = _cost_size(images, scale)
+        timeable[scale] = [image.name for image in images if image.trimmed_size(scale) == size]
 
-    finished = [outcome for outcome in outcomes if outcome.evaluation]
-    scorer = Scorer(scale, experiment.protocol, experiment.store)
-    scored = map_with_progress(
-        f"Scoring ×{scale}", lambda image: scorer(image, [each.outputs[image.name] for each in finished]), images
-    )
-    for index, outcome in enumerate(finished):
-        outcome.assessments = {image.name: each.assessments[index] for image, each in zip(images, scored, strict=True)}
-    return {
-        picture_place(REFERENCE, scale, image.name): each.reference for image, each in zip(images, scored, strict=True)
-    }
+    def work(outcome: Outcome, asked: Experiment, consume: Consumer | None = None) -> Evaluation:
+        scale = outcome.variant.scale
+        return evaluate(asked, outcome.variant, outcome.weights, inputs[scale], timeable[scale], consume)
+
+    def time_alone(outcome: Outcome) -> None:
+        with suppress(MethodError):  # it recurs below, where it is reported
+            work(outcome, experiment)
+
+    def run(outcome: Outcome) -> None:
+        advise = partial(missing_weights_advice, experiment, outcome.variant, dataset)
+        outcome.attempt(experiment, partial(work, outcome, experiment, scorers[outcome.variant.scale].consume), advise)
+
+    if experiment.runtime.slots > 1:
+        # Timing comes first, or it would meet the encoding and scoring of other jobs' outputs.
+        experiment.side_by_side(
+            time_alone, [each for each in outcomes if each.status == "ok" and not each.variant.unavailable]
+        )
+        experiment = replace(experiment, retime=False)
+    experiment.side_by_side(run, outcomes)
+
+
+def _collect_scores(scorer: Scorer, outcomes: list[Outcome]) -> dict[str, Path]:
+    """Gives each outcome its scores. Returns the references, by their place in the results."""
+    finished = [outcome for outcome in outcomes if outcome.evaluation and outcome.variant.scale == scorer.scale]
+
+    def score(name: str) -> Scored:
+        return scorer.score(name, dict.fromkeys(outcome.outputs[name] for outcome in finished))
+
+    scored = dict(zip(scorer.images, map_with_progress(f"Scoring ×{scorer.scale}", score, scorer.images), strict=True))
+    for outcome in finished:
+        outcome.assessments = {name: each.assessments[outcome.outputs[name]] for name, each in scored.items()}
+    return {picture_place(REFERENCE, scorer.scale, name): each.reference for name, each in scored.items()}
 
 
 def measure(
@@ -71,9 +92,9 @@ def measure(
         outcome.weights = weights
 
     say(f"Running on {len(images)} {split} images of {dataset.name}: {experiment.venue}.")
-    files: dict[str, Path] = {}
-    for scale in scales:
-        files |= _run_scale(experiment, dataset, images, [each for each in outcomes if each.variant.scale == scale])
+    scorers = {scale: Scorer(images, scale, experiment.protocol, experiment.store) for scale in scales}
+    _run_all(experiment, dataset, outcomes, scorers)
+    files = {place: path for scorer in scorers.values() for place, path in _collect_scores(scorer, outcomes).items()}
     sizes = {scale: _cost_size(images, scale) for scale in scales}
     described = dataset_record(experiment.dataset, dataset, split, images, scales)
     return results_of(experiment, outcomes, sizes, dataset=described), files | attachments(outcomes)

@@ -9,13 +9,14 @@ from PIL import Image
 
 from sr360.data.degrade import shrink
 from sr360.errors import MethodError, UntrainedError
-from sr360.images import Picture, read_image, write_png
-from sr360.pipeline.evaluation import written_file
+from sr360.images import Picture
+from sr360.pipeline.evaluation import take_output
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.finding import Finding
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.pipeline.weights import Weights
 from sr360.plugins.method import Variant
+from sr360.png import write_png
 from sr360.worker.job import Event
 
 # Input heights: the usual multiple of eight, and one that windows and poolings do not divide.
@@ -52,7 +53,7 @@ def _try(
         path: Path | None = weights.path if weights else None
         work = {"inputs": inputs, "outputs": outputs, "upscale": list(heights), "allow_untrained": untrained}
         experiment.run_job(variant, listen, weights=path, **work)
-        return Trial({name: read_image(written_file(outputs, name, inputs)) for name in heights}, max(largest))
+        return Trial({name: take_output(outputs, name, inputs) for name in heights}, max(largest))
 
 
 def _range_problem(trial: Trial, trained: bool) -> str | None:

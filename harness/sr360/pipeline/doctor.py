@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sr360.errors import InputError
+from sr360.pipeline.cache import size_of
 from sr360.pipeline.finding import Finding
 from sr360.plugins.discovery import known_methods
 from sr360.runtimes.docker.engine import connect
@@ -55,7 +56,7 @@ def _gpu() -> Finding:
 def _store(store: Store) -> Finding:
     try:
         with store.scratch():
-            used = sum(path.stat().st_size for path in store.root.rglob("*") if path.is_file())
+            used = size_of(store.root)
     except OSError as error:
         return Finding(
             "Store", "failed", f"{store.root} cannot be written: {error.strerror}. Set SR360_HOME to another folder."
@@ -67,7 +68,7 @@ def _store(store: Store) -> Finding:
 
 def _weights(store: Store) -> Iterator[Finding]:
     for name, method in known_methods().items():
-        if method.command or not method.trainable:
+        if not method.learns:
             continue
         found = {f"{path.stem} (shipped)": path for path in sorted(method.folder.glob("weights/*.safetensors"))}
         found |= {

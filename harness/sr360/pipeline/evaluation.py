@@ -1,19 +1,28 @@
-"""Gets one variant's outputs and costs, from the store where it can and from a job where it must."""
+"""Gets one variant's outputs and costs, from the store where it can and from jobs where it must."""
 
+import math
 import shutil
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from sr360.console import progress_bar
-from sr360.errors import MethodError
+from sr360.errors import InputError, MethodError
 from sr360.files import digest, read_json, write_json
+from sr360.images import Picture, read_image
+from sr360.parallel import in_background
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.weights import Weights
 from sr360.plugins.method import Variant
-from sr360.worker.job import Event
+from sr360.png import write_png
+from sr360.store import is_whole
+from sr360.worker.job import OUTPUT_SUFFIX, Event
 
 TIMED_IMAGES = 3
+SMALLEST_SHARD = 4
+# Is given each new output, with its image's name and its place in the store, while the next is being made.
+Consumer = Callable[[str, Path, Picture], object]
 
 
 @dataclass(frozen=True)
@@ -28,18 +37,28 @@ def _spread(names: list[str]) -> list[str]:
     return list(dict.fromkeys(names[(len(names) - 1) * part // (TIMED_IMAGES - 1)] for part in range(TIMED_IMAGES)))
 
 
-def written_file(outputs: Path, name: str, out_of_reach: Path) -> Path:
-    """Moves a worker's output to where the worker cannot change it, and checks it there.
+def take_output(outputs: Path, name: str, out_of_reach: Path) -> Picture:
+    """Moves a worker's output to where the worker cannot change it, and checks and reads it there.
 
     A link that a container made would be followed on the host, where it could lead to the reference.
     """
     try:
-        path = (outputs / f"{name}.png").replace(out_of_reach / f".{digest(name)}.png")
+        path = (outputs / f"{name}{OUTPUT_SUFFIX}").replace(out_of_reach / f".{digest(name)}{OUTPUT_SUFFIX}")
     except FileNotFoundError:
         raise MethodError(f"It wrote no output for '{name}'.") from None
     if path.is_symlink() or not path.is_file():
         raise MethodError(f"The output for '{name}' is not a plain file.")
-    return path
+    try:
+        picture = read_image(path)
+    except InputError as error:
+        raise MethodError(f"The output for '{name}' is damaged: {error}") from error
+    path.unlink()
+    return picture
+
+
+def _shards(names: list[str], slots: int) -> list[list[str]]:
+    count = max(min(slots, math.ceil(len(names) / SMALLEST_SHARD)), 1)
+    return [names[start::count] for start in range(count)]
 
 
 def evaluate(
@@ -48,51 +67,63 @@ def evaluate(
     weights: Weights | None,
     inputs: dict[str, Path],
     timeable: list[str],
+    consume: Consumer | None = None,
     *,
-    cost_only: bool = False,
+    allow_untrained: bool = False,
 ) -> Evaluation:
-    """`inputs` are by image name, and their stems are keys for their content. Costs are measured on `timeable` ones."""
+    """`inputs` are by image name, and their stems are keys for their content. Costs are measured on `timeable` ones.
+
+    Without `consume`, only the costs are measured.
+    """
     store, weights_key = experiment.store, weights and weights.sha256
     network = experiment.network_key(variant, "sr360.worker.inference")
-    outputs = {
-        name: store.path("outputs", f"{digest(network, weights_key, path.stem)}.png")
-        for name, path in ({} if cost_only else inputs).items()
-    }
+    outputs = {name: store.path("outputs", f"{digest(network, weights_key, inputs[name].stem)}.png") for name in inputs}
     timed = _spread(timeable)
     profiled = experiment.network_key(variant, "sr360.worker.profiling")
     cost_key = digest(profiled, weights_key, [inputs[name].stem for name in timed], experiment.runtime.hardware())
     cost = store.path("costs", f"{cost_key}.json")
+    missing = [name for name, path in outputs.items() if consume and not is_whole(path)]
+    profile = [] if is_whole(cost) and not experiment.retime else timed
+    if not missing and not profile:
+        return Evaluation(outputs if consume else {}, read_json(cost), computed=False)
 
-    missing = [name for name, path in outputs.items() if not path.exists()]
-    profile = [] if cost.exists() and not experiment.retime else timed
-    if missing or profile:
-        with store.scratch() as scratch, progress_bar(variant.title, len(missing) + bool(profile)) as advance:
-            given, made, done = scratch / "inputs", scratch / "outputs", 0
-            for folder in (given, made, store.root / "outputs"):
-                folder.mkdir(exist_ok=True)
-            for name in {*missing, *profile}:
-                shutil.copyfile(inputs[name], given / f"{name}.png")
+    finished: list[str] = []
 
-            def keep(event: Event) -> None:
-                nonlocal done
+    def run(work: tuple[Sequence[str], Sequence[str]]) -> None:
+        """The worker times first. Only then come the outputs, whose encoding and scoring overlap with the network."""
+        upscale, timing = work
+        with store.scratch() as given, store.scratch() as made, in_background() as submit:
+
+            def keep(name: str) -> None:
+                picture = take_output(made, name, given)
+                write_png(outputs[name], picture)
+                assert consume is not None
+                consume(name, outputs[name], picture)
+                finished.append(name)
+                advance(len(finished))
+
+            def listen(event: Event) -> None:
                 if event["kind"] == "profile":
                     write_json(cost, event["cost"])
-                elif event["kind"] == "image":
-                    written_file(made, event["name"], scratch).replace(outputs[event["name"]])
-                else:
-                    return
-                advance(done := done + 1)
+                elif event["kind"] == "image" and event["name"] in upscale:
+                    submit(keep, event["name"])
 
-            advance(0, note="timing" if profile else "")
+            for name in {*upscale, *timing}:
+                shutil.copyfile(inputs[name], given / f"{name}.png")
             experiment.run_job(
                 variant,
-                keep,
+                listen,
                 weights=weights and weights.path,
                 inputs=given,
                 outputs=made,
-                upscale=missing,
-                profile=profile,
+                upscale=upscale,
+                profile=timing,
                 count_every_input=variant.method.cost_depends_on_content,
-                allow_untrained=cost_only or not variant.method.trainable,
+                allow_untrained=allow_untrained or not variant.method.trainable,
             )
-    return Evaluation(outputs, read_json(cost), computed=bool(missing or profile))
+
+    first, *others = _shards(missing, experiment.runtime.slots)
+    with progress_bar(variant.title, len(missing) or None) as advance:
+        advance(0, note="timing" if profile else "")
+        experiment.side_by_side(run, [(first, profile), *((shard, []) for shard in others)])
+    return Evaluation(outputs if consume else {}, read_json(cost), computed=True)

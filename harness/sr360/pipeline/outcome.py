@@ -28,7 +28,7 @@ class Outcome:
     log: Path | None = None
     evaluation: Evaluation | None = None
     software: dict[str, str] = field(default_factory=dict)
-    assessments: dict[str, dict[str, Any]] = field(default_factory=dict)  # by image
+    assessments: dict[str, Path] = field(default_factory=dict)  # by image, in the store
 
     @property
     def name(self) -> str:
@@ -78,7 +78,7 @@ class Outcome:
             "peak_mb": scaled("peak_bytes", 1e-6),
             "label": variant.label,
             "preset": variant.preset,
-            "timing": cost.get("timing", "forward") if cost else "",
+            "timing": cost.get("timing", ""),
             "uncounted": " ".join(cost.get("uncounted", [])),
             "weights": self.weights.describe(degradation) if self.weights else "",
             "reason": self.reason,

@@ -6,11 +6,12 @@ from pathlib import Path
 import numpy as np
 
 from sr360.errors import InputError
-from sr360.images import MAX_PIXELS, write_png
+from sr360.images import MAX_PIXELS
 from sr360.pipeline.evaluation import evaluate
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome, attachments
 from sr360.pipeline.record import results_of
+from sr360.png import write_png
 from sr360.report.results import Results
 from sr360.store import Store
 
@@ -31,12 +32,15 @@ def measure_costs(
     for variant in (outcome.variant for outcome in outcomes):
         if width % variant.scale or height % variant.scale:
             raise InputError(f"--size {width}x{height} cannot be divided by the scale, {variant.scale}.")
-    for outcome in outcomes:
+
+    def profile(outcome: Outcome) -> None:
         scale = outcome.variant.scale
         inputs = {"noise": _noise(experiment.store, width // scale, height // scale)}
         outcome.attempt(
-            experiment, partial(evaluate, experiment, outcome.variant, None, inputs, list(inputs), cost_only=True)
+            experiment, partial(evaluate, experiment, outcome.variant, None, inputs, list(inputs), allow_untrained=True)
         )
+
+    experiment.side_by_side(profile, outcomes)
     sizes = {outcome.variant.scale: (width, height) for outcome in outcomes}
     return results_of(experiment, outcomes, sizes), attachments(outcomes)
 

@@ -1,16 +1,16 @@
 """From outcomes to results, with run.json: what it takes to repeat the run."""
 
 import platform
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from importlib.metadata import version
-from statistics import fmean
 from typing import Any
 
 from sr360 import __version__
 from sr360.data.dataset import Dataset
 from sr360.data.panorama import Panorama
+from sr360.files import read_json
 from sr360.metrics.protocols import Protocol
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
@@ -50,13 +50,19 @@ def dataset_record(
     }
 
 
-def error_rows(key: dict[str, Any], assessments: Iterable[dict[str, Any]]) -> Rows:
-    """Squared errors are pooled over the images, since a flat sky can have none."""
-    pooled = defaultdict(list)
-    for assessment in assessments:
-        for along, position, error in assessment["errors"]:
-            pooled[along, position].append(error)
-    return [key | {"along": along, "position": at, "mse": fmean(errors)} for (along, at), errors in pooled.items()]
+def _measured_rows(key: dict[str, Any], seeds: list[Outcome]) -> tuple[Rows, Rows]:
+    """Scores and located errors. Squared errors are pooled over the images, since a flat sky can have none."""
+    scores = []
+    totals: Counter[tuple[str, float]] = Counter()
+    counts: Counter[tuple[str, float]] = Counter()
+    for outcome in seeds:
+        for image, path in outcome.assessments.items():
+            found = read_json(path)
+            scores.append(key | {"image": image, "seed": outcome.seed} | found["scores"])
+            for along, position, error in found["errors"]:
+                totals[along, position] += error
+                counts[along, position] += 1
+    return scores, [key | {"along": at[0], "position": at[1], "mse": totals[at] / counts[at]} for at in counts]
 
 
 def results_of(
@@ -69,7 +75,7 @@ def results_of(
         "cost_sizes": {f"x{scale}": size for scale, size in cost_sizes.items()},
     }
     record = base_record(experiment.command, experiment.protocol) | {
-        "precision": "float32",
+        "precision": experiment.precision,
         "machine": machine,
         **sections,
         "methods": [outcome.record() for outcome in outcomes],
@@ -84,11 +90,8 @@ def results_of(
         # A mean over the seeds that happened to succeed would flatter the method.
         shown = next((outcome for outcome in seeds if outcome.status != "ok"), seeds[0])
         summary.append(shown.summary_row(experiment.protocol.degradation))
-        key, counted = {"method": name, "scale": scale}, seeds if shown.status == "ok" else []
-        for outcome in counted:
-            scores += [
-                key | {"image": image, "seed": outcome.seed} | found["scores"]
-                for image, found in outcome.assessments.items()
-            ]
-        errors += error_rows(key, (found for outcome in counted for found in outcome.assessments.values()))
+        if shown.status == "ok":
+            own_scores, own_errors = _measured_rows({"method": name, "scale": scale}, seeds)
+            scores += own_scores
+            errors += own_errors
     return Results.from_rows(record, summary, scores, errors)

@@ -13,14 +13,15 @@ from sr360.console import progress_bar, say
 from sr360.data.dataset import Dataset
 from sr360.data.leaks import identities
 from sr360.data.training_set import make_training_set
-from sr360.errors import MethodError
+from sr360.errors import InputError, MethodError
 from sr360.files import digest, file_sha256, replacing
 from sr360.pipeline.experiment import Experiment
 from sr360.plugins.code import code_digest, network_digest
 from sr360.plugins.method import Variant
 from sr360.report.figures.curves import plot_curves
-from sr360.store import Store
+from sr360.store import Store, is_whole
 from sr360.worker.job import CURVES, FINAL_WEIGHTS, Event, Training, team_place
+from sr360.worker.weights import read_record
 
 
 def trainings_folder(store: Store, variant: Variant) -> Path:
@@ -75,12 +76,16 @@ def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int)
                 say(f"{variant.title}: already trained with these images, settings and seed.")
             else:
                 start = time.monotonic()
-                experiment.run_job(variant, listen, weights=None, inputs=arrays, outputs=folder, training=training)
+                try:
+                    experiment.run_job(variant, listen, weights=None, inputs=arrays, outputs=folder, training=training)
+                except MethodError as error:
+                    raise MethodError(f"{error} Its files are in {folder}.", error.log) from error
                 say(f"{variant.title}: trained in {time.monotonic() - start:.0f} s.")
     except Timeout:
         raise MethodError("Another process is running the same training.") from None
     if rank == 0:
-        plot_curves(folder / CURVES, variant.title)
+        if not is_whole(folder / "curves.png"):
+            plot_curves(folder / CURVES, variant.title)
         # `harness run` takes the weights of the latest training.
         (folder / FINAL_WEIGHTS).touch()
     return folder
@@ -96,3 +101,42 @@ def export_weights(weights: Path, variant: Variant, out: Path, store: Store) -> 
     with replacing(target) as draft:
         shutil.copyfile(weights, draft)
     return target
+
+
+def _announce(weights: Path, variant: Variant, curves: Path) -> None:
+    record = read_record(weights)
+    quality = (
+        f"kept step {record['chosen_step']}, with {record['val_ws_psnr']:.2f} dB on val"
+        if record["val"]
+        else "kept the last step, for want of val images"
+    )
+    say(f"{variant.title}: {quality}.\n  Weights: {weights}\n  Curves: {curves}")
+
+
+def train_all(experiment: Experiment, seed: int, out: Path | None) -> bool:
+    """`harness train`. Says whether every training succeeded."""
+    trainable = [variant for variant in experiment.variants if variant.method.learns]
+    if not trainable:
+        raise InputError("None of these methods has anything to train.")
+    dataset, failed = experiment.open_dataset(), []
+    say(f"Training on {len(dataset.images('train'))} images of {dataset.name}: {experiment.venue}.")
+
+    def run(variant: Variant) -> None:
+        try:
+            if variant.unavailable:
+                raise MethodError(variant.unavailable)
+            folder = train(experiment, variant, dataset, seed)
+        except MethodError as error:
+            say(f"{variant.title} was not trained. {error.with_log}", "red")
+            failed.append(variant)
+            return
+        if team_place()[0] == 0:
+            weights = folder / FINAL_WEIGHTS
+            _announce(
+                export_weights(weights, variant, out, experiment.store) if out else weights,
+                variant,
+                folder / "curves.png",
+            )
+
+    experiment.side_by_side(run, trainable)
+    return not failed

@@ -6,10 +6,11 @@ from sr360.console import progress_bar, say
 from sr360.data.export import export, export_suffix
 from sr360.data.panorama import check_header
 from sr360.errors import InputError, UntrainedError, refuse_all
-from sr360.images import MAX_PIXELS, opened, read_image, write_png
-from sr360.pipeline.evaluation import written_file
+from sr360.images import MAX_PIXELS, opened, read_image
+from sr360.pipeline.evaluation import take_output
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
+from sr360.png import write_png
 from sr360.worker.job import Event
 
 
@@ -53,15 +54,14 @@ def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, o
         progress_bar("Enlarging") as advance,
     ):
         for name, path in named.items():
-            write_png(inputs / f"{name}.png", read_image(path), compress_level=0)
+            write_png(inputs / f"{name}.png", read_image(path))
 
         def listen(event: Event) -> None:
             if event["kind"] == "strip":
                 advance(event["done"], event["total"], "columns")
             elif event["kind"] == "image":
-                original, made = named[event["name"]], written_file(outputs, event["name"], inputs)
-                export(read_image(made), original, targets[original])
-                made.unlink()
+                original = named[event["name"]]
+                export(take_output(outputs, event["name"], inputs), original, targets[original])
                 say(f"Wrote {targets[original]}")
 
         work = {"upscale": list(named), "seamless": True, "allow_untrained": not variant.method.trainable}

@@ -77,7 +77,14 @@ def _repeat(kept: Results, at_hand: AtHand, fresh: Store) -> Results:
     entries = (entry for entry in record["methods"] if (entry["name"], entry["scale"]) in done)
     outcomes = [_outcome(entry, done[entry["name"], entry["scale"]], at_hand) for entry in entries]
     experiment = Experiment(
-        [], data, protocol, at_hand.runtime, at_hand.store, [], limit=len(described.get("images", []))
+        [],
+        data,
+        protocol,
+        at_hand.runtime,
+        at_hand.store,
+        [],
+        limit=len(described.get("images", [])),
+        precision=record.get("precision", "float32"),
     )
     if described:
         return measure(replace(experiment, store=fresh), experiment.open_dataset(), described["split"], outcomes)[0]

@@ -66,6 +66,11 @@ class Method(Strict):
         return self.typed_path or self.name
 
     @property
+    def learns(self) -> bool:
+        """Whether sr360 can train it."""
+        return self.trainable and not self.command
+
+    @property
     def preset_names(self) -> list[str]:
         return list(self.presets or USUAL_PRESETS)
 

@@ -3,13 +3,15 @@
 import shutil
 import tempfile
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import datetime
+from itertools import chain, count
 from pathlib import Path
 
 from filelock import FileLock
 
 from sr360.errors import InputError, refuse_all
-from sr360.files import read_json, replacing, write_json
+from sr360.files import DRAFT_PREFIX, read_json, replacing, write_json
 from sr360.report.draw import draw_report
 from sr360.report.figures.spots import Framing
 from sr360.report.results import Results
@@ -22,7 +24,13 @@ FOLDERS = ("images/", "tables/", "figures/", "logs/", "studies/")
 
 def new_folder(kind: str) -> Path:
     stem = Path("results", f"{datetime.now():%Y-%m-%d-%H%M%S}-{kind}")
-    return next(path for path in (stem, *(Path(f"{stem}-{n}") for n in range(2, 100))) if not path.exists())
+    stem.parent.mkdir(exist_ok=True)
+    # Making it claims it, should two runs end within a second.
+    for path in chain([stem], (Path(f"{stem}-{number}") for number in count(2))):
+        with suppress(FileExistsError):
+            path.mkdir()
+            break
+    return path
 
 
 def _inside(folder: Path, name: str) -> bool:
@@ -34,7 +42,7 @@ def _owned(folder: Path) -> set[str]:
     try:
         names = read_json(folder / OWNED) if (folder / OWNED).exists() else []
         return {name for name in names if (name in FIXED_NAMES or name.startswith(FOLDERS)) and _inside(folder, name)}
-    except (ValueError, TypeError, AttributeError) as error:
+    except (TypeError, AttributeError) as error:
         raise InputError(f"{folder / OWNED} is damaged: {error}. Choose another --out.") from error
 
 
@@ -68,6 +76,9 @@ def install(folder: Path, files: Mapping[str, Path]) -> None:
         write_json(folder / OWNED, sorted({*earlier, *files}))
         for name in earlier - files.keys() | earlier & {"run.json"}:
             (folder / name).unlink(missing_ok=True)
+        for parent in {(folder / name).parent for name in files}:
+            for draft in parent.glob(f"{DRAFT_PREFIX}*"):  # left by a run that was killed
+                draft.unlink()
         for name in sorted(files, key=lambda name: name == "run.json"):
             if not _is_copy(folder / name, files[name]):
                 with replacing(folder / name) as draft:

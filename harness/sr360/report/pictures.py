@@ -26,6 +26,6 @@ def feature_maps(files: Files, method: str) -> tuple[str, dict[str, Path]]:
 
 def kept_files(folder: Path) -> dict[str, Path]:
     """The pictures and logs of a results folder. Links are passed over, since they could lead to any file."""
-    found = (*folder.glob("images/**/*.png"), *folder.glob("logs/*.log"))
+    found = (*folder.glob("images/**/[!.]*.png"), *folder.glob("logs/*.log"))
     places = {path.relative_to(folder).as_posix(): path for path in sorted(found) if path.is_file()}
     return {place: path for place, path in places.items() if path.resolve() == folder.resolve() / place}

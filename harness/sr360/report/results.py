@@ -75,7 +75,7 @@ class Results:
             record = checked_record(read_json(folder / "run.json"))
             frames = {name: read_csv(folder / f"{name}.csv", columns) for name, columns in FILES.items()}
             _check_rows(record, frames["summary"], frames["scores"])
-        except (OSError, ValueError, RecursionError) as error:
+        except (OSError, ValueError) as error:
             raise InputError(f"{folder} cannot be read as a results folder: {error}") from error
         studies = {name: cls.load(folder / "studies" / name) for name in record.get("paper", {}).get("studies", [])}
         return cls(record, frames["summary"], frames["scores"], frames["errors"], studies)

@@ -21,6 +21,7 @@ WORKER_ENVIRONMENT = {
 class Runtime(Protocol):
     name: str
     device: str
+    slots: int  # how many jobs it can run at once
 
     def hardware(self) -> dict[str, str]:
         """What timings depend on."""

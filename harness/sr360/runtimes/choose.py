@@ -1,5 +1,7 @@
 """Which runtime a command gets."""
 
+import os
+from importlib.util import find_spec
 from typing import Any
 
 from sr360.errors import InputError
@@ -13,16 +15,25 @@ from sr360.worker.job import team_place
 LOCAL_ENGINES = ("http+docker://localhost", "http+docker://localnpipe")
 
 
+def _ray_runtime(device: str, containers: bool, limits: dict[str, Any], store: Store) -> Runtime:
+    if not find_spec("ray"):
+        raise InputError('--runtime ray needs Ray. In the clone, run: pip install ".[ray]"')
+    os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
+    from sr360.runtimes.cluster.runtime import RayRuntime
+
+    return RayRuntime(device, containers, limits, store)
+
+
 def choose_runtime(
     wanted: str, device: str, limits: dict[str, Any], methods: list[Method], dataset: str | None, store: Store
 ) -> Runtime:
     """`auto` is Docker where an engine answers. The demo stays local, unless a method needs an image of its own."""
     if team_place()[1] > 1:
-        if wanted == "docker":
-            raise InputError(
-                "Under torchrun the processes must reach each other, which containers cannot. Use --runtime local."
-            )
+        if wanted not in ("auto", "local"):
+            raise InputError("Under torchrun the processes must reach each other directly. Use --runtime local.")
         wanted = "local"
+    if wanted.startswith("ray"):
+        return _ray_runtime(device, wanted == "ray+docker", limits, store)
     own_images = any(method.command or method.requirements for method in methods)
     if wanted == "docker" or (wanted == "auto" and (dataset != "demo" or own_images)):
         from sr360.runtimes.docker.engine import connect

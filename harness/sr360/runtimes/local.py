@@ -31,6 +31,7 @@ def _refuse_command(method: Method) -> None:
 
 class LocalRuntime:
     name = "local"
+    slots = 1
 
     def __init__(self, device: str, limits: dict[str, Any]) -> None:
         self.device, self.limits = _local_device(device), limits

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from sr360.images import read_image, write_png
+from sr360.images import read_image, write_image
 from sr360.nn.pixels import to_levels
 from sr360.worker.inference import as_input, enlarge
 from sr360.worker.job import Job, emit
@@ -25,7 +25,7 @@ def _save(job: Job, number: int, block: nn.Module, inputs: object, features: Ten
     ordered = size.flatten().sort().values
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
     grey = to_levels((size - low) / (high - low).clamp(min=torch.finfo(size.dtype).tiny))
-    write_png(job.outputs / f"{number}.png", grey.cpu().numpy())
+    write_image(job.output(str(number)), grey.cpu().numpy())
     emit("features", block=number)
 
 

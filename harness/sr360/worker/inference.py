@@ -1,14 +1,14 @@
 """Enlarges pictures with a network, and checks what it returns."""
 
-from concurrent.futures import Future, ThreadPoolExecutor
-
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from sr360.errors import MethodError
-from sr360.images import Picture, read_image, write_png
+from sr360.images import Picture, read_image, write_image
 from sr360.nn.pixels import to_float, to_levels
+from sr360.parallel import read_ahead
 from sr360.worker.job import Job, emit
+from sr360.worker.precision import Network
 
 
 def as_input(picture: Picture, device: str) -> Tensor:
@@ -16,9 +16,9 @@ def as_input(picture: Picture, device: str) -> Tensor:
 
 
 @torch.no_grad()
-def enlarge(model: nn.Module, image: Tensor, scale: int, name: str) -> Tensor:
+def enlarge(network: Network, image: Tensor, scale: int, name: str) -> Tensor:
     """The network's own values, once their shape and finiteness are checked."""
-    output = model(image)
+    output = network(image)
     batch, channels, height, width = image.shape
     expected = (batch, channels, height * scale, width * scale)
     if not isinstance(output, Tensor):
@@ -30,19 +30,11 @@ def enlarge(model: nn.Module, image: Tensor, scale: int, name: str) -> Tensor:
     return output
 
 
-def upscale_files(model: nn.Module, job: Job) -> None:
-    def save(name: str, picture: Picture, largest: float) -> None:
-        write_png(job.outputs / f"{name}.png", picture)
-        emit("image", name=name, largest=largest)
+def upscale_files(network: Network, job: Job) -> None:
+    def read(name: str) -> Picture:
+        return read_image(job.inputs / f"{name}.png")
 
-    # One picture is encoded while the next is computed.
-    with ThreadPoolExecutor(1) as encoder:
-        saving: Future[None] | None = None
-        for name in job.upscale:
-            output = enlarge(model, as_input(read_image(job.inputs / f"{name}.png"), job.device), job.scale, name)
-            picture = to_levels(output)[0].permute(1, 2, 0).contiguous().cpu().numpy()
-            if saving:
-                saving.result()
-            saving = encoder.submit(save, name, picture, float(output.amax()))
-        if saving:
-            saving.result()
+    for name, small in zip(job.upscale, read_ahead(read, job.upscale), strict=True):
+        output = enlarge(network, as_input(small, job.device), job.scale, name)
+        write_image(job.output(name), to_levels(output)[0].permute(1, 2, 0).contiguous().cpu().numpy())
+        emit("image", name=name, largest=float(output.amax()))

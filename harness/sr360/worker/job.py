@@ -11,6 +11,9 @@ from sr360.worker.recipe import Recipe
 EVENT_PREFIX = "@sr360 "
 Event = dict[str, Any]
 
+# Outputs travel uncompressed. The host encodes them, in as many threads as it has.
+OUTPUT_SUFFIX = ".ppm"
+
 # What a training job leaves in its outputs.
 BEST_WEIGHTS = "best-so-far.safetensors"
 FINAL_WEIGHTS = "weights.safetensors"
@@ -44,12 +47,16 @@ class Job:
     outputs: Path
     upscale: list[str] = field(default_factory=list)  # stems of PNG files in `inputs`
     profile: list[str] = field(default_factory=list)
+    precision: str = "float32"
     count_every_input: bool = False
     allow_untrained: bool = False
     seamless: bool = False  # enlarge in strips that wrap around, as the benchmark never does
     feature_blocks: str | None = None
     training: Training | None = None
     trial: Trial | None = None
+
+    def output(self, name: str) -> Path:
+        return self.outputs / f"{name}{OUTPUT_SUFFIX}"
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=str)

@@ -14,6 +14,7 @@ from sr360.images import read_image
 from sr360.worker.counting import counting
 from sr360.worker.inference import as_input, enlarge
 from sr360.worker.job import Job, emit
+from sr360.worker.precision import Network, is_compiled
 
 FEWEST_PASSES = 3
 SHORTEST_TIMING_SECONDS = 0.5
@@ -52,13 +53,17 @@ def peak_bytes(run: Callable[[], object], device: str) -> int:
 
 
 @torch.no_grad()
-def profile(model: nn.Module, job: Job) -> dict[str, Any]:
+def profile(model: nn.Module, network: Network, job: Job) -> dict[str, Any]:
+    """`network` is the model in the job's precision. Operations are counted on the model itself."""
     images: dict[str, Tensor] = {
         name: as_input(read_image(job.inputs / f"{name}.png"), job.device) for name in job.profile
     }
     first, image = next(iter(images.items()))
-    # This first pass is also the warm-up, so the tables that a network builds once count towards its memory.
-    peak = peak_bytes(partial(enlarge, model, image, job.scale, first), job.device)
+    for each in images.values() if is_compiled(job) else ():
+        emit("alive")
+        network(each)
+    # In float32 this pass is also the warm-up, so tables that a network builds once count towards its memory.
+    peak = peak_bytes(partial(enlarge, network, image, job.scale, first), job.device)
     held = sum(tensor.nbytes for tensor in (*model.parameters(), *model.buffers(), image))
 
     counted = list(images.values()) if job.count_every_input else [image]
@@ -68,11 +73,12 @@ def profile(model: nn.Module, job: Job) -> dict[str, Any]:
             model(image)
 
     emit("alive")
-    passes = [partial(model, image) for image in images.values()]
+    passes = [partial(network, image) for image in images.values()]
     return {
         "params": sum(weight.numel() for weight in model.parameters()),
         "macs": count.macs / len(counted),
         "uncounted": sorted(count.uncounted),
         "seconds": median_seconds(passes, torch.get_device_module(job.device).synchronize),
         "peak_bytes": peak + held,
+        "timing": "forward" if job.precision == "float32" or is_compiled(job) else "uncompiled",
     }

@@ -1,5 +1,6 @@
 """One network in training: its loss, its optimiser and the state that a checkpoint holds."""
 
+import pickle
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
@@ -104,7 +105,10 @@ class Trainer:
             torch.save(state, draft)
 
     def restore(self, path: Path) -> None:
-        state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        try:
+            state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+            raise MethodError(f"Its checkpoint, {path.name}, is damaged. Delete it to train from the start.") from error
         if state["format"] > CHECKPOINT_FORMAT:
             raise MethodError(f"The checkpoint has format {state['format']}, which needs a newer sr360.")
         self.objective.load_state_dict(state["objective"])

@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 
 import numpy as np
@@ -13,6 +12,7 @@ from torch import Tensor
 from sr360.errors import MethodError
 from sr360.files import write_text
 from sr360.nn.pixels import to_float
+from sr360.parallel import read_ahead
 from sr360.worker.job import BEST_WEIGHTS, CURVES, FINAL_WEIGHTS, Job, Training, emit
 from sr360.worker.strips import Strips
 from sr360.worker.team import Team
@@ -27,13 +27,9 @@ CURVE_POINTS = 200
 
 
 def prefetched(strips: Strips, numbers: range, device: str) -> Iterator[tuple[Tensor, Tensor]]:
-    """Reads each batch while the one before it is in use."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(strips.__getitem__, numbers.start)
-        for number in numbers:
-            batch, coming = coming.result(), reader.submit(strips.__getitem__, number + numbers.step)
-            small, reference = (torch.from_numpy(part).to(device, non_blocking=True).contiguous() for part in batch)
-            yield to_float(small), to_float(reference)
+    for batch in read_ahead(strips.__getitem__, numbers):
+        small, reference = (torch.from_numpy(part).to(device, non_blocking=True).contiguous() for part in batch)
+        yield to_float(small), to_float(reference)
 
 
 def spaced(steps: int, count: int) -> set[int]:

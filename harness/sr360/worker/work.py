@@ -11,6 +11,7 @@ from sr360.worker.features import save_features
 from sr360.worker.inference import upscale_files
 from sr360.worker.job import Job, emit
 from sr360.worker.loading import ready_model
+from sr360.worker.precision import at_precision
 from sr360.worker.profiling import profile
 from sr360.worker.team import joined
 from sr360.worker.training import train
@@ -34,9 +35,10 @@ def work(job: Job) -> None:
     model, entry = ready_model(job)
     if job.feature_blocks:
         save_features(model, job, job.feature_blocks)
+    network = at_precision(model, job)
     if job.profile:
-        emit("profile", cost=profile(model, job) | {"weights_entry": entry})
-    (enlarge_seamlessly if job.seamless else upscale_files)(model, job)
+        emit("profile", cost=profile(model, network, job) | {"weights_entry": entry})
+    (enlarge_seamlessly if job.seamless else upscale_files)(network, job)
 
 
 def attempt(job: Job) -> int:

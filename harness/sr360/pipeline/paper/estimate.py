@@ -16,12 +16,13 @@ from rich.filesize import decimal
 from sr360.console import say
 from sr360.data.named import NamedDataset
 from sr360.files import digest, read_json, write_json
-from sr360.images import read_image, write_png
+from sr360.images import read_image
 from sr360.metrics.scoring import score
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.paper.plan import COST_SIZE, SPLITS, Plan, find_weights
 from sr360.plugins.dataset import Catalogue
 from sr360.plugins.method import Variant
+from sr360.png import write_png
 from sr360.report.tables.table import Cell, Column, Table
 from sr360.worker.job import Event, Trial
 

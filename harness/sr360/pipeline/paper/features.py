@@ -6,10 +6,12 @@ from pathlib import Path
 from sr360.data.degrade import make_inputs
 from sr360.data.panorama import Panorama
 from sr360.files import digest, read_json, write_json
-from sr360.pipeline.evaluation import written_file
+from sr360.pipeline.evaluation import take_output
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
+from sr360.png import write_png
 from sr360.report.pictures import feature_place
+from sr360.store import is_whole
 from sr360.worker.job import Event
 
 
@@ -28,13 +30,15 @@ def _maps(experiment: Experiment, outcome: Outcome, image: Panorama) -> dict[int
             def keep(event: Event) -> None:
                 if event["kind"] == "features":
                     blocks.append(block := int(event["block"]))
-                    written_file(outputs, str(block), inputs).replace(store.path("features", f"{key}-{block}.png"))
+                    write_png(store.path("features", f"{key}-{block}.png"), take_output(outputs, str(block), inputs))
 
             shutil.copyfile(small, inputs / "image.png")
             work = {"inputs": inputs, "outputs": outputs, "feature_blocks": pattern}
             experiment.run_job(variant, keep, weights=weights and weights.path, **work)
         write_json(listing, blocks)
 
+    if not all(map(is_whole, store.root.glob(f"features/{key}-*.png"))):
+        store.path("features", f"{key}.json").unlink(missing_ok=True)
     blocks = read_json(store.file("features", f"{key}.json", make))
     return {block: store.path("features", f"{key}-{block}.png") for block in blocks}
 

@@ -51,7 +51,7 @@ class Plan:
 
 
 def _learns(variant: Variant) -> bool:
-    return variant.method.trainable and not variant.method.command and not variant.unavailable
+    return variant.method.learns and not variant.unavailable
 
 
 def _comparison(variants: list[Variant], parts: list[str]) -> dict[tuple[str, int], Variant]:

@@ -23,9 +23,10 @@ from sr360.worker.job import FINAL_WEIGHTS
 
 
 def _train(experiment: Experiment, dataset: Dataset, trainings: list[list[Outcome]]) -> None:
-    for number, waiting in enumerate(trainings, start=1):
+    def run(index: int) -> None:
+        waiting = trainings[index]
         variant, seed = waiting[0].variant, waiting[0].seed or 0
-        say(f"Training {number} of {len(trainings)}: {variant.title}, seed {seed}.")
+        say(f"Training {index + 1} of {len(trainings)}: {variant.title}, seed {seed}.")
         try:
             weights = Weights.read(train(experiment, variant, dataset, seed) / FINAL_WEIGHTS, "trained here")
         except MethodError as error:
@@ -35,6 +36,8 @@ def _train(experiment: Experiment, dataset: Dataset, trainings: list[list[Outcom
         else:
             for outcome in waiting:
                 outcome.weights = weights
+
+    experiment.side_by_side(run, range(len(trainings)))
 
 
 def _section(experiment: Experiment, plan: Plan, dataset: Dataset, studies: list[str]) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """One look for every figure: colour-blind safe, and each method told by its shape as well as its colour."""
 
 import textwrap
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -33,6 +34,8 @@ SETTINGS: dict[Any, Any] = {
 FORMATS = (".png", ".pdf")
 COLUMN_INCHES = 3.5
 DOTS_PER_INCH = 400
+# matplotlib's settings are global, and trainings on a cluster end side by side.
+_settings_lock = threading.Lock()
 
 
 def look(index: int) -> dict[str, Any]:
@@ -46,7 +49,7 @@ def wrapped(text: str, letters: int = 60) -> str:
 @contextmanager
 def drawing(stem: Path, height: float) -> Iterator[Figure]:
     """A figure one column wide and that many inches high, saved as PNG and PDF when the block ends."""
-    with matplotlib.rc_context(SETTINGS):
+    with _settings_lock, matplotlib.rc_context(SETTINGS):
         figure = Figure((COLUMN_INCHES, height), layout="constrained")
         yield figure
         figure.draw_without_rendering()

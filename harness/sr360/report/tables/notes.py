@@ -61,6 +61,8 @@ def on_costs(results: Results, scale: Any) -> Iterator[str]:
             yield f"≥ {row.label} also uses operations that could not be counted: {row.uncounted}."
         if row.timing == "wall":
             yield f"† {row.label}: wall time of its command per image, start-up and files included."
+        if row.timing == "uncompiled":
+            yield f"{row.label} ran uncompiled, for want of a C++ compiler."
         if row.timing == "elsewhere":
             yield f"{row.label} ran on another machine or runtime, so its time and memory are left out."
 

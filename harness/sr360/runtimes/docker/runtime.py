@@ -34,6 +34,7 @@ def _seen_from_inside(job: Job) -> tuple[Job, dict[str, Path]]:
 
 class DockerRuntime:
     name = "docker"
+    slots = 1
 
     def __init__(self, client: docker.DockerClient, device: str, limits: dict[str, Any], store: Store) -> None:
         self.gpus = [] if device == "cpu" else nvidia_gpus()
@@ -98,6 +99,8 @@ class DockerRuntime:
         self, method: Method, job: Job, limits: Limits, scratch: Path, log: Path, listen: Listener
     ) -> None:
         assert method.command is not None
+        if job.precision != "float32":
+            raise MethodError("A command chooses its own precision, so it cannot run with --precision.")
         inside, mounts = _seen_from_inside(job)
         count = len({*job.upscale, *job.profile})
         words = command.filled(method.command, inside)

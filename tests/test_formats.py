@@ -1,0 +1,67 @@
+"""Files as a release wrote them. Never remake a sample: add one for each new format."""
+
+import json
+import os
+from pathlib import Path
+
+import pytest
+import torch
+
+from sr360.data.manifest import Manifest
+from sr360.errors import InputError, MethodError
+from sr360.report.results import Results
+from sr360.worker.job import Job
+from sr360.worker.loading import ready_model
+from sr360.worker.recipe import Recipe
+from sr360.worker.team import Team
+from sr360.worker.trainer import Trainer
+from sr360.worker.weights import read_record, write_weights
+from support import TINY, make_method
+
+SAMPLES = Path(__file__).parent / "samples"
+
+
+def tiny_job(weights=None):
+    return Job(Path(make_method("tiny", TINY)), {}, 4, "cpu", weights, Path(), Path())
+
+
+def test_results_open_whole_and_are_redrawn(harness):
+    harness("report", SAMPLES / "results-1", "--out", "out")
+    for name in ("scores.csv", "summary.csv", "errors.csv"):
+        assert Path("out", name).read_text() == (SAMPLES / "results-1" / name).read_text()
+    assert Results.load(Path("out")).record == json.loads((SAMPLES / "results-1/run.json").read_bytes())
+
+
+def test_a_manifest_opens_whole():
+    stored = json.loads((SAMPLES / "manifest-1.json").read_bytes())
+    assert Manifest.read(SAMPLES / "manifest-1.json").model_dump(mode="json") == stored
+    Path("newer.json").write_text(json.dumps(stored | {"format": 2}))
+    with pytest.raises(InputError, match="needs a newer sr360"):
+        Manifest.read(Path("newer.json"))
+
+
+def test_a_checkpoint_trains_on_and_holds_the_weights_that_were_exported():
+    trainer = Trainer(tiny_job(), Recipe(), 10, Team(0, 1, "cpu"))
+    trainer.restore(SAMPLES / "checkpoint-1.pt")
+    exported, _ = ready_model(tiny_job(SAMPLES / "weights-1.safetensors"))
+    torch.testing.assert_close(exported.state_dict(), trainer.objective.model.state_dict(), atol=1e-3, rtol=1e-3)
+    assert read_record(SAMPLES / "weights-1.safetensors")["chosen_step"] == trainer.done == 3
+    trainer.step(iter([(torch.rand(2, 3, 4, 4), torch.rand(2, 3, 16, 16))]))
+    assert {state["count"] for state in trainer.optimiser.state.values()} == {3}
+
+
+class Trap:
+    def __reduce__(self):
+        return os.mkdir, ("sprung",)
+
+
+def test_newer_or_hostile_checkpoints_are_refused():
+    trainer = Trainer(tiny_job(), Recipe(), 10, Team(0, 1, "cpu"))
+    for content, message in (({"format": 2}, "needs a newer sr360"), ({"format": Trap()}, "is damaged")):
+        torch.save(content, "last.pt")
+        with pytest.raises(MethodError, match=message):
+            trainer.restore(Path("last.pt"))
+    assert not Path("sprung").exists()
+    write_weights(Path("newer.safetensors"), {}, {"format": 2})
+    with pytest.raises(InputError, match="needs a newer sr360"):
+        read_record(Path("newer.safetensors"))

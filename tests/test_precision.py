@@ -1,0 +1,51 @@
+"""`--precision`: autocast and compilation."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+
+import sr360
+from networks import LEARNED
+from sr360.data.degrade import shrink
+from sr360.nn.pixels import to_levels
+from sr360.plugins.discovery import known_methods
+from sr360.worker import precision
+from sr360.worker.inference import as_input, enlarge
+from sr360.worker.job import Job
+from sr360.worker.loading import ready_model
+from support import make_dataset, scores, summary
+
+RUN = "run --runtime local --dataset data --methods"
+
+
+@pytest.mark.parametrize("name", LEARNED)
+def test_float16_drifts_by_under_a_hundredth_of_a_decibel(name, shared, device, monkeypatch):
+    if device == "cpu":  # compiling all eight takes many minutes there; benchmarks/networks.py does
+        monkeypatch.setattr(precision, "is_compiled", lambda job: False)
+    reference = np.asarray(Image.open(min(shared.glob("panoramas/val/*"))).crop((0, 352, 128, 672)))
+    variant = known_methods()[name].variant("lite", 4, {})
+    job = Job(
+        variant.method.folder, variant.settings, 4, device, variant.shipped_weights, Path(), Path(), precision="float16"
+    )
+    model, small = ready_model(job)[0], as_input(shrink(reference, 4), device)
+    lowered, exact = (enlarge(network, small, 4, "") for network in (precision.at_precision(model, job), model))
+    assert not torch.equal(lowered.float(), exact)
+    decibels = [
+        sr360.ws_psnr(to_levels(output)[0].permute(1, 2, 0).cpu().numpy(), reference) for output in (lowered, exact)
+    ]
+    assert decibels[0] == pytest.approx(decibels[1], abs=0.01)
+
+
+def test_a_run_is_compiled_and_recorded_and_never_mixed_with_float32(harness, device):
+    make_dataset()
+    harness(RUN, "srcnn", "--device", device, "--out", "exact")
+    assert ": done" in harness(RUN, "srcnn", "--device", device, "--precision", "bfloat16", "--out", "out")
+    assert json.loads(Path("out/run.json").read_text())["precision"] == "bfloat16"
+    assert "The networks ran in bfloat16" in Path("out/tables/summary.md").read_text(encoding="utf-8")
+    assert summary().loc["srcnn", ["timing", "gmacs"]].tolist() == ["forward", summary("exact").loc["srcnn", "gmacs"]]
+    assert (scores()["ws_psnr"] != scores("exact")["ws_psnr"]).all()
+    assert "its precision is bfloat16" in harness("report exact out", status=2)
