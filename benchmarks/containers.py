@@ -1,12 +1,11 @@
 """`python benchmarks/containers.py [FOLDER]`: the same run locally and in Docker, once the images are built."""
 
-import sys
 import tempfile
 from pathlib import Path
 
 import pandas as pd
 
-from timing import harness, machine
+from timing import dataset_argument, harness, machine
 
 
 def measure(dataset: str, folder: Path) -> None:
@@ -28,4 +27,4 @@ def measure(dataset: str, folder: Path) -> None:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        measure(str(Path(sys.argv[1]).resolve()) if sys.argv[1:] else "demo", Path(name))
+        measure(dataset_argument(), Path(name))

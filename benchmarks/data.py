@@ -5,10 +5,9 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from sr360.data.fingerprint import fingerprint, similar_pairs
-from timing import demo_picture, harness, machine, seconds
+from timing import blotches, harness, machine, seconds, write_scenes
 
 DEFINITION = """
 name = "trial"
@@ -19,23 +18,13 @@ sources.trial.licence = ""
 """
 
 
-def blotches(seed: int, width: int) -> Image.Image:
-    noise = np.random.default_rng(seed).integers(256, size=(24, 48, 3), dtype=np.uint8)
-    return Image.fromarray(noise).resize((width, width // 2))
-
-
 def measure_preparation(suffix: str, counts: tuple[int, ...], protocol: str = "paper") -> None:
-    """Blotches over a photograph make different scenes with a photograph's detail."""
-    detail = Image.fromarray(demo_picture(2048))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        for path in ("images", "datasets/trial"):
-            (folder / path).mkdir(parents=True)
+        (folder / "datasets/trial").mkdir(parents=True)
         (folder / "datasets/trial/dataset.toml").write_text(DEFINITION)
         for count in counts:
-            for seed in range(count):
-                if not (path := folder / "images" / f"{seed}{suffix}").exists():
-                    Image.blend(detail, blotches(seed, 2048), 0.4).save(path, quality=95, compress_level=1)
+            write_scenes(folder / "images", count, 2048, suffix)
             flags = ("--source", "trial=images", "--protocol", protocol)
             elapsed, peak = harness("data", "prepare", "trial", *flags, store=folder / f"store{count}")
             made = len(list(folder.glob(f"store{count}/inputs/*.png")))

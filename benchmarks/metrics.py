@@ -2,18 +2,15 @@
 
 from functools import partial
 
-import numpy as np
 import torch
-from PIL import Image
 
 import sr360
 from plain_metrics import plain_scores
-from timing import demo_picture, machine, seconds
+from timing import demo_pair, machine, seconds
 
 
 def measure(width: int) -> None:
-    hr = demo_picture(width)
-    sr = np.array(Image.fromarray(hr).reduce(4).resize((width, width // 2)))
+    sr, hr = demo_pair(width)
     plain = seconds(partial(plain_scores, sr, hr), 3 if width < 4096 else 1)
     cases = {"arrays": partial(sr360.score, sr, hr)}
     for device in ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]:

@@ -9,13 +9,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 
 from sr360.data.dataset import open_dataset
 from sr360.images import Picture, read_image
+from sr360.parallel import in_threads
 from sr360.runtimes.hardware import cpu_hardware, nvidia_gpus
 from sr360.store import Store
 
+DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 # A child's peak starts at its parent's size, so a small process stands between this one and the command.
 MEASURED = """
 import resource, subprocess, sys
@@ -25,11 +28,12 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 
 
 def seconds(work: Callable[[], object], repeats: int) -> float:
-    """The median, after one warm-up. Scores come back to the host, so a GPU needs no further waiting."""
+    """The median, after one warm-up."""
     times = []
     for _ in range(repeats + 1):
         start = time.perf_counter()
         work()
+        torch.get_device_module(DEVICE).synchronize()
         times.append(time.perf_counter() - start)
     return statistics.median(times[1:])
 
@@ -42,6 +46,33 @@ def machine() -> str:
 def demo_picture(width: int) -> Picture:
     scene = read_image(open_dataset("demo", Store.default()).images("test")[0].path)
     return np.array(Image.fromarray(scene).resize((width, width // 2)))
+
+
+def demo_pair(width: int) -> tuple[Picture, Picture]:
+    """An output and its reference."""
+    reference = demo_picture(width)
+    return np.array(Image.fromarray(reference).reduce(4).resize((width, width // 2))), reference
+
+
+def blotches(seed: int, width: int) -> Image.Image:
+    noise = np.random.default_rng(seed).integers(256, size=(24, 48, 3), dtype=np.uint8)
+    return Image.fromarray(noise).resize((width, width // 2))
+
+
+def write_scenes(folder: Path, count: int, width: int, suffix: str, first_seed: int = 0) -> None:
+    """Blotches over a photograph make different scenes with a photograph's detail."""
+    detail = Image.fromarray(demo_picture(width))
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def write(seed: int) -> None:
+        if not (path := folder / f"{seed}{suffix}").exists():
+            Image.blend(detail, blotches(seed, width), 0.4).save(path, quality=95, compress_level=1)
+
+    list(in_threads(write, range(first_seed, first_seed + count)))
+
+
+def dataset_argument() -> str:
+    return str(Path(sys.argv[1]).resolve()) if sys.argv[1:] and sys.argv[1] != "demo" else "demo"
 
 
 def harness(*arguments: object, store: Path) -> tuple[float, float]:

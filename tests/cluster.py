@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import shlex
 import subprocess
 import sys
@@ -18,6 +19,7 @@ QUICK_TO_NOTICE = {"RAY_health_check_initial_delay_ms": "0", "RAY_health_check_p
 
 
 def start_node(name, threads, *flags):
+    """To OpenMP "1,1" is one thread too, so the nodes report unlike hardware and still round alike."""
     command = [Path(sys.executable).with_name("ray"), "start", "--block", "--num-cpus=1", "--num-gpus=0", *flags]
     command += ["--object-store-memory=80000000", "--node-ip-address=127.0.0.1", "--disable-usage-stats"]
     environment = os.environ | {"TEST_NODE": name, "OMP_NUM_THREADS": threads, "PYTHONUNBUFFERED": "1"}
@@ -33,11 +35,11 @@ def kill(node):
 
 
 def main(commands):
-    os.environ.update(QUIET | QUICK_TO_NOTICE)
+    os.environ.update(QUIET | QUICK_TO_NOTICE, RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex())
     with ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         stack.callback(kill, start_node("first", "1", "--head", "--include-dashboard=false", f"--temp-dir={folder}"))
-        stack.callback(kill, second := start_node("second", "2", f"--address={ADDRESS}"))
+        stack.callback(kill, second := start_node("second", "1,1", f"--address={ADDRESS}"))
         for command in commands:
             words = [sys.executable, "-m", "sr360", *shlex.split(command)]
             harness = subprocess.Popen(words, env=os.environ | {"RAY_ADDRESS": ADDRESS}, stderr=subprocess.STDOUT)

@@ -10,7 +10,7 @@ import pytest
 
 from sr360.errors import MethodError
 from sr360.runtimes.cluster.slots import Slot, Slots
-from support import TINY, make_dataset, make_method, scores, summary
+from support import COMMAND, TINY, make_dataset, make_method, scores, summary
 
 pytest.importorskip("ray")
 
@@ -35,13 +35,15 @@ WITNESS = """
 """
 
 
-def on_a_cluster(*commands):
-    """The second node's processor is unlike the first's: it has another number of threads."""
-    script = Path(__file__).with_name("cluster.py")
-    inside = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", sys.executable, script]
-    ended = subprocess.run([*inside, json.dumps(commands)], capture_output=True, text=True, timeout=600)
+def isolated_from_the_network(*command):
+    inside = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-", *command]
+    ended = subprocess.run(inside, capture_output=True, text=True, timeout=600)
     assert ended.returncode == 0, ended.stdout + ended.stderr
-    return ended.stdout
+    return ended.stdout + ended.stderr
+
+
+def on_a_cluster(*commands):
+    return isolated_from_the_network(sys.executable, Path(__file__).with_name("cluster.py"), json.dumps(commands))
 
 
 def test_a_node_is_killed_midway_and_the_scores_equal_the_local_runs(harness, namespaces, monkeypatch):
@@ -63,7 +65,7 @@ def test_a_node_is_killed_midway_and_the_scores_equal_the_local_runs(harness, na
     monkeypatch.setenv("SR360_HOME", "elsewhere")
     harness(f"{train} local")
     harness(f"{run} local --out local")
-    pd.testing.assert_frame_equal(scores(), scores("local"), check_exact=False, rtol=0, atol=1e-4)
+    pd.testing.assert_frame_equal(scores(), scores("local"), check_exact=True)
     assert len(scores()) == 4 * 12
 
 
@@ -74,6 +76,15 @@ def test_jobs_on_a_cluster_can_run_in_their_containers(harness, engine, namespac
     assert entry["software"]["image"].startswith("sr360/bicubic:")
     harness("run --dataset data --methods bicubic --runtime local --out local")
     pd.testing.assert_frame_equal(scores(), scores("local"))
+
+
+def test_without_an_address_ray_starts_on_this_machine(namespaces, monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))  # where Ray keeps its token
+    make_dataset()
+    assert "ray runtime" in isolated_from_the_network(
+        *COMMAND, *"run --dataset data --methods bicubic --runtime ray --out out".split()
+    )
+    assert summary().loc["bicubic", "status"] == "ok"
 
 
 def test_timings_never_move_to_other_hardware():

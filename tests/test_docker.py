@@ -15,11 +15,25 @@ import pytest
 from docker.types import DeviceRequest
 
 from sr360.plugins.method import Limits
+from sr360.report.results import Results
 from sr360.runtimes.docker.builder import Blueprint
 from sr360.runtimes.docker.reaper import OWNER_LABEL
 from sr360.runtimes.docker.sandbox import Sandbox
 from sr360.runtimes.hardware import nvidia_gpus
-from support import COMMAND, NEAREST, TINY, make_dataset, make_method, returning, scores, start, summary, wait_for
+from support import (
+    COMMAND,
+    NEAREST,
+    TINY,
+    make_dataset,
+    make_method,
+    returning,
+    save,
+    scene,
+    scores,
+    start,
+    summary,
+    wait_for,
+)
 
 RUN = "run --runtime docker --device cpu --out out --dataset data --methods"
 PLAIN_DOCKERFILE = "ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nCOPY main.py /\n"
@@ -236,3 +250,12 @@ def test_parents_are_read_from_any_dockerfile():
     )
     blueprint = Blueprint("x", {"Dockerfile": Path("Dockerfile")}, {"BASE_IMAGE": "b"}, None, [])
     assert blueprint.parents() == ["b", "c:1", "python:3.7"]
+
+
+def test_names_stay_text_on_their_way_through_docker(engine, harness, monkeypatch):
+    monkeypatch.setenv("SR360_HOME", "my store, $HOME: 東京")
+    names = ["$(touch x) ;'", "-rf", "<script>=1+1 %_&\\ 東京"]
+    for seed, name in enumerate(names):
+        save(f"data/{name}.png", scene(seed))
+    harness(RUN, f"bicubic,{make_command('grey', 'for name in names: grey(name)')}")
+    assert Results.load(Path("out")).scores["image"].tolist() == 2 * names

@@ -144,11 +144,12 @@ def test_new_refuses_names_that_are_taken_or_unusable(harness, name):
 
 
 def test_doctor_reports_on_every_part(engine, harness, monkeypatch):
+    make_method("untaught", parent="methods")
     printed = harness("doctor")
     assert all(
         re.search(rf"(?m)^(ok|note) +{part}", printed) for part in ("Docker", "Wheelhouse", "GPU", "Store", "edsr")
     )
-    assert "harness train --methods memnet --preset paper" in printed
+    assert "harness train --methods untaught --preset lite" in printed
     Path("file").touch()
     monkeypatch.setenv("SR360_HOME", "file/store")
     assert "Set SR360_HOME" in harness("doctor", status=1)

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import py360convert
 import pytest
+from PIL import Image
 
 from runs import paper_section, published_to, results_from, typeset
 from sr360.metrics.locations import located_errors
@@ -110,3 +111,16 @@ def test_the_views_of_the_figures_are_py360converts(spot):
     ours = view(picture, spot, 30)
     theirs = py360convert.e2p(picture.astype(float), 30, spot.longitude, spot.latitude, ours.shape[:2])
     assert np.abs(ours - theirs).max() < 1
+
+
+def test_another_projects_outputs_join_a_run_under_its_protocol(harness):
+    make_dataset()
+    harness(RUN, "bicubic", "--protocol", "osrt", "--out", "ours")
+    harness("data export data --protocol osrt --out given")
+    assert "not an empty folder" in harness("data export data --out given", status=2)
+    for path in Path("given/LR").iterdir():
+        save(f"theirs/{path.stem}_x4.png", np.asarray(Image.open(path).resize((96, 48), Image.Resampling.BICUBIC)))
+    harness("score theirs given/HR --protocol osrt --scale 4 --out scored")
+    harness("report ours scored --out out")
+    assert summary()["scale"].to_dict() == {"bicubic": 4, "theirs": 4}
+    assert summary()["ws_psnr"].nunique() == 1

@@ -8,7 +8,9 @@ import numpy as np
 import pytest
 from pydantic import TypeAdapter
 
+from networks import LEARNED
 from sr360.data.dataset import open_dataset
+from sr360.pipeline.record import LIBRARIES
 from sr360.plugins.discovery import read_method
 from sr360.plugins.folders import builtin_folder
 from sr360.report.results import Results
@@ -22,33 +24,44 @@ REFERENCE = Path(__file__).parents[1] / "results" / "reference"
 
 def test_all_were_trained_on_the_same_images_with_one_budget_and_schedule(shared):
     hashes = {hashlib.sha256(path.read_bytes()).hexdigest() for path in shared.glob("panoramas/train/*")}
-    assert len(SHIPPED) >= 6
+    assert {(path.parts[-3], path.stem) for path in SHIPPED} == {(m, f"lite-x{s}") for m in LEARNED for s in (4, 8)}
+    assert sum(path.stat().st_size for path in SHIPPED) <= 12_000_000
     for path in SHIPPED:
         record = read_record(path)
         assert {image["sha256"] for image in record["train"]} == hashes
         recipe = TypeAdapter(Recipe).validate_python(record["recipe"])
         assert recipe == read_method(path.parents[1]).presets["lite"].training
-        assert replace(recipe, rate_factors={}) == Recipe()
+        assert replace(recipe, rate_factors={}, freeze_norms_at=None) == Recipe()
         assert (record["seed"], record["method"]) == (0, path.parts[-3])
         assert record["command"].startswith("harness train ")
         assert path.stat().st_size < 750_000
 
 
-def test_each_beats_bicubic_on_the_validation_images(harness, shared):
-    harness("run --methods all --scale 4 --runtime local --out out --dataset", shared / "panoramas/val")
+@pytest.mark.parametrize(("scale", "gain"), [(4, 0.3), (8, 0.2)])
+def test_each_beats_bicubic_on_the_validation_images(harness, shared, scale, gain):
+    harness(f"run --methods all --scale {scale} --runtime local --out out --dataset", shared / "panoramas/val")
     gains = summary()["ws_psnr"].drop("bicubic") - summary().loc["bicubic", "ws_psnr"]
-    assert len(gains) >= 6
-    assert (gains >= 0.3).all(), gains
+    assert list(gains.index) == LEARNED
+    assert (gains >= gain).all(), gains
 
 
-def test_the_reference_results_still_hold_and_head_the_readme(harness, shared):
-    harness("run --methods all --scale 4 --limit 1 --runtime local --out out --dataset", shared / "panoramas")
-    now, kept = Results.load(Path("out")), Results.load(REFERENCE / "panoramas-x4")
-    both = now.scores.merge(kept.scores, on=["method", "image"])
-    assert both["method"].tolist() == kept.summary["method"].tolist()
-    np.testing.assert_allclose(both["ws_psnr_x"], both["ws_psnr_y"], rtol=0, atol=1e-3)
-    table = (REFERENCE / "panoramas-x4/tables/summary.md").read_text(encoding="utf-8")
-    assert table in (REFERENCE.parents[1] / "README.md").read_text(encoding="utf-8")
+def test_the_reference_results_still_hold(harness, shared):
+    harness("run --methods all --scale 4,8 --limit 1 --runtime local --out out --dataset", shared / "panoramas")
+    now = Results.load(Path("out"))
+    for kept in (Results.load(REFERENCE / "panoramas"), Results.load(REFERENCE / "paper")):
+        both = now.scores.merge(kept.scores, on=["method", "scale", "image"])
+        assert len(both) == len(kept.summary) == 18
+        np.testing.assert_allclose(both["ws_psnr_x"], both["ws_psnr_y"], rtol=0, atol=1e-3)
+
+
+def test_the_readme_and_the_lock_file_agree_with_the_reference_results():
+    root = REFERENCE.parents[1]
+    table = (REFERENCE / "paper/tables/table1.md").read_text(encoding="utf-8")
+    assert table in (root / "README.md").read_text(encoding="utf-8")
+    pins = (root / "requirements.lock").read_text().lower().splitlines()
+    for folder in REFERENCE.iterdir():
+        versions = Results.load(folder).record["versions"]
+        assert all(f"{name}=={versions[name].removesuffix('+cpu')}" in pins for name in LIBRARIES)
 
 
 def test_the_default_run_needs_no_network_and_says_that_it_is_a_demonstration(harness, hosts, store):

@@ -73,7 +73,9 @@ def test_a_killed_run_resumes_to_the_same_weights(harness, store, monkeypatch):
 def test_two_processes_and_accumulation_take_the_same_steps(harness, store):
     make_dataset(val=3)
     plain = make_method("tiny", TINY.replace("nn.BatchNorm2d(channels), ", "").replace("nn.Dropout(0.1),", ""))
-    flags = [*TRAIN.split(), plain, "--steps", "20", "--device", "cpu", "--scale", "2,4"]
+    # SOAP's rotations would magnify the rounding in which the two ways of summing differ.
+    adam = "training.optimiser=adam,training.learning_rate=1e-3"
+    flags = [*TRAIN.split(), plain, "--steps", "20", "--device", "cpu", "--scale", "2,4", "--set", adam]
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = str(free.getsockname()[1])
     torchrun = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--master-addr=127.0.0.1"]

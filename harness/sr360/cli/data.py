@@ -1,3 +1,4 @@
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -5,7 +6,7 @@ import typer
 from sr360.cli import options
 from sr360.console import printable, say, terminal
 
-app = typer.Typer(help="List, prepare and verify datasets.", no_args_is_help=True, rich_markup_mode=None)
+app = typer.Typer(help="List, prepare, verify and export datasets.", no_args_is_help=True, rich_markup_mode=None)
 Name = Annotated[str, typer.Argument(metavar="NAME", help="As `harness data list` shows it.")]
 
 
@@ -58,3 +59,21 @@ def verify(name: Name) -> None:
         say(problem, "red")
     say(f"Repair it with: harness data prepare {name}" if problems else f"Every file of {name} matches its manifest.")
     raise typer.Exit(1 if problems else 0)
+
+
+@app.command()
+def export(
+    dataset: Annotated[str, typer.Argument(metavar="NAME|FOLDER")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
+    scale: Annotated[int, typer.Option(min=2, max=options.LARGEST_SCALE)] = 4,
+    protocol: options.Protocol = "paper",
+) -> None:
+    """Write the test images' inputs and references, for another project to enlarge."""
+    from sr360.data.dataset import open_dataset
+    from sr360.data.handout import hand_out
+    from sr360.metrics.protocols import find_protocol
+    from sr360.store import Store
+
+    store, chosen = Store.default(), find_protocol(protocol)
+    hand_out(open_dataset(dataset, store).images("test"), scale, chosen, store, out)
+    say(f"Enlarge the files in {out / 'LR'}, and score them against {out / 'HR'}.")

@@ -12,6 +12,9 @@ def score(
     sr_dir: Annotated[Path, typer.Argument(metavar="SR_DIR", help="The enlarged panoramas.")],
     hr_dir: Annotated[Path, typer.Argument(metavar="HR_DIR", help="Their references.")],
     protocol: options.Protocol = "paper",
+    made_at: Annotated[
+        int | None, typer.Option("--scale", min=2, help="The scale that they were enlarged by, for merging with a run.")
+    ] = None,
     out: options.Out = None,
 ) -> None:
     """Score anyone's outputs against their references, paired by name."""
@@ -19,4 +22,4 @@ def score(
     from sr360.pipeline.folder_scores import score_folders
 
     chosen = find_protocol(protocol)
-    deliver(lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj), {}), out, "score")
+    deliver(lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj, made_at), {}), out, "score")

@@ -25,10 +25,12 @@ def _header_problem(output: Path, reference: Path) -> str | None:
     return f"{output} is {sizes[0]}, but {reference} is {sizes[1]}." if sizes[0] != sizes[1] else None
 
 
-def score_folders(outputs: Path, references: Path, protocol: Protocol, command: list[str]) -> Results:
+def score_folders(
+    outputs: Path, references: Path, protocol: Protocol, command: list[str], scale: int | None
+) -> Results:
     pairs = pair_by_name(outputs, references)
     refuse_all("These files cannot be scored:", filter(None, (_header_problem(*pair) for pair in pairs.values())))
-    key = {"method": outputs.resolve().name, "scale": None}
+    key = {"method": outputs.resolve().name, "scale": scale}
 
     def score_pair(name: str) -> tuple[dict[str, Any], dict[str, Any]]:
         output, reference = map(read_image, pairs[name])

@@ -65,4 +65,5 @@ def run(setting: Setting, method: Method, job: Job, log: Path) -> Iterator[Event
         events.put(None)
 
     threading.Thread(target=work, daemon=True).start()
-    yield from iter(events.get, None)
+    while (event := events.get()) is not None:
+        yield event
