@@ -64,9 +64,7 @@ def main(precisions: list[str]) -> None:
         print(f"| {name} {preset} | {precision} | {forward(job_of(name, preset, precision)) * 1e3:.1f} |", flush=True)
     print(f"| oda_srn paper, literal upsampler | float32 | {forward(job_of('oda_srn', 'paper'), True) * 1e3:.1f} |")
 
-    print(
-        "\n| ODA-SRN's training step | Without DA and DOU (ms) | Whole | With the literal upsampler |\n|---|--:|--:|--:|"
-    )
+    print("\n| ODA-SRN's training step | Without DA and DOU (ms) | Whole | Literal upsampler |\n|---|--:|--:|--:|")
     for preset in ("lite", "paper"):
         plain = step(preset, distortion_attention=False, offset_upsampler=False)
         print(f"| {preset} | {plain * 1e3:.0f} | {step(preset) / plain:.2f}× | {step(preset, True) / plain:.2f}× |")

@@ -18,9 +18,7 @@ def measure(folder: Path, method: str, count: int, width: int) -> None:
 
 
 if __name__ == "__main__":
-    print(
-        f"{machine()}\n\n| Run | Seconds | The network alone | Ratio | Peak (MB) | Repeated |\n|---|--:|--:|--:|--:|--:|"
-    )
+    print(f"{machine()}\n\n| Run | Seconds | Network alone | Ratio | Peak (MB) | Repeated |\n|---|--:|--:|--:|--:|--:|")
     for case in (("oda_srn", 300, 2048), ("srcnn", 300, 512), ("srcnn", 3000, 512)):
         with tempfile.TemporaryDirectory() as name:
             measure(Path(name), *case)

@@ -27,6 +27,19 @@ def pytest_addoption(parser):
     parser.addoption("--kills", type=int, default=2, help="at how many moments each command is killed")
 
 
+def pytest_configure(config):
+    # Two test processes run at once. They and their workers inherit this.
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Container tests count the engine's containers, so they take turns."""
+    for item in items:
+        if "engine" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("engine"))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("needs a CUDA device")

@@ -13,6 +13,14 @@ from PIL import Image
 
 COMMAND = [sys.executable, "-m", "sr360"]
 
+ALBUM = """
+name = "album"
+description = ""
+sizes = { train = 0.5, val = 0.25, test = 0.25 }
+parts = [{ label = "album", source = "album" }]
+sources.album.licence = ""
+"""
+
 NEAREST = """
     from torch import nn
 

@@ -1,6 +1,7 @@
 """The Ray runtime on a real cluster of two nodes, in a network namespace that has only loopback."""
 
 import json
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -82,7 +83,7 @@ def test_without_an_address_ray_starts_on_this_machine(namespaces, monkeypatch, 
     monkeypatch.setenv("HOME", str(tmp_path))  # where Ray keeps its token
     make_dataset()
     assert "ray runtime" in isolated_from_the_network(
-        *COMMAND, *"run --dataset data --methods bicubic --runtime ray --out out".split()
+        *COMMAND, *shlex.split("run --dataset data --methods bicubic --runtime ray --out out")
     )
     assert summary().loc["bicubic", "status"] == "ok"
 

@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import uuid
 import zipfile
 from pathlib import Path
 from unittest import mock
@@ -101,7 +102,7 @@ def test_plugins_with_conflicting_requirements_share_a_run(engine, harness, monk
 
 def test_an_image_is_built_once_and_again_when_its_code_or_parent_changes(engine, harness, monkeypatch, tmp_path):
     make_dataset()
-    method = make_command("once", f"for name in names: grey(name)  # {tmp_path}")
+    method = make_command("once", f"for name in names: grey(name)  # {uuid.uuid4()}")
     assert "Building the image sr360/once:" in harness(RUN, method)
     assert "Building" not in harness(RUN, method)
     Path("once/main.py").write_text(Path("once/main.py").read_text() + "\n")

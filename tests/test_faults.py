@@ -13,20 +13,13 @@ import safetensors.numpy
 
 from sr360.cli import main
 from sr360.images import read_image
-from support import COMMAND, TINY, make_dataset, make_method, save, scene, scores, start, wait_for
+from support import ALBUM, COMMAND, TINY, make_dataset, make_method, save, scene, scores, start, wait_for
 
 LOCAL = "--runtime local --device cpu --dataset data --out out"
 RUN = f"run {LOCAL} --methods bicubic,./nearest --scale 2,4"
 TRAIN = f"train {LOCAL} --methods ./tiny --steps 400 --set training.validations=20"
 PAPER = f"paper {LOCAL} --methods bicubic,./tiny --only table1,figure6 --steps 60 --seeds 2"
 PREPARE = "data prepare album --scale 2,4 --source album=pictures"
-ALBUM = """
-name = "album"
-description = ""
-sizes = { train = 0.5, val = 0.25, test = 0.25 }
-parts = [{ label = "album", source = "album" }]
-sources.album.licence = ""
-"""
 FINISHED = ("inputs/*", "outputs/*", "scores/*", "costs/*", "surveys/*", "arrays/*/*", "trained/*/*/*/weights.*")
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from support import COMMAND, scores
+from support import ALBUM, COMMAND, scores
 
 MEASURED = """
 import resource, subprocess, sys
@@ -18,7 +18,6 @@ status = subprocess.run(sys.argv[1:]).returncode
 
 print(status, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6)
 """
-ALBUM = 'name = "album"\ndescription = ""\nparts = [{ label = "a", source = "album", split = "test" }]\nsources.album.licence = ""'
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads peak memory in Linux's unit")
 
 

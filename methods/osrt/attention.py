@@ -1,5 +1,6 @@
 """The distortion-aware attention block (DAAB): window attention whose keys and values are warped by latitude."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import torch
@@ -10,7 +11,7 @@ from sr360.nn.cache import SizeCached, constant_table
 
 from .condition import Size, condition_layers
 from .linear import Linear
-from .sampling import Samples, displaced
+from .sampling import CACHED_PIXELS, Samples, displaced
 
 WINDOW = 8
 TOKENS = WINDOW**2
@@ -50,20 +51,17 @@ class WindowAttention(nn.Module):
         self.kv = Linear(channels, 2 * channels)
         self.proj = Linear(channels, channels)
 
-    def forward(self, tokens: Tensor, warped: Tensor, masks: Tensor) -> Tensor:
+    def bias(self, batch: int) -> Tensor:
+        return self.relative_position_bias_table.T[:, self.bias_rows].repeat(1, batch, 1, 1)
+
+    def forward(self, tokens: Tensor, warped: Tensor, bias: Tensor) -> Tensor:
         """Takes and returns [pixels, N, C] in window order."""
         _, batch, channels = tokens.shape
         parts = (self.q(tokens), *self.kv(warped).chunk(2, dim=2))
         shape = (-1, TOKENS, batch * self.heads, channels // self.heads)
         query, key, value = (part.reshape(shape).transpose(1, 2) for part in parts)
-        bias = self.relative_position_bias_table.T[:, self.bias_rows].repeat(1, batch, 1, 1)
-        plain = len(query) - len(masks)
-        attended = [
-            functional.scaled_dot_product_attention(query[span], key[span], value[span], logits).transpose(1, 2)
-            for span, logits in ((slice(plain), bias), (slice(plain, None), bias + masks))
-            if len(query[span])
-        ]
-        projected: Tensor = self.proj(torch.cat(attended).reshape(tokens.shape))
+        attended = functional.scaled_dot_product_attention(query, key, value, bias)
+        projected: Tensor = self.proj(attended.transpose(1, 2).reshape(tokens.shape))
         return projected
 
 
@@ -108,14 +106,33 @@ class AttentionBlock(SizeCached):
         order = windows(height, width, self.shift, device).order
         return Samples(samples.pixels.index_select(0, order), samples.weights.index_select(0, order))
 
-    def _stochastic_depth(self, branch: Tensor) -> Tensor:
+    def _survivors(self, tokens: Tensor) -> Tensor | None:
+        """Stochastic depth: a factor for each image, by which a branch is dropped or made up for."""
         if not (self.training and self.drop_rate):
-            return branch
-        return branch * functional.dropout(branch.new_ones(branch.shape[1], 1), self.drop_rate)
+            return None
+        return functional.dropout(tokens.new_ones(tokens.shape[1], 1), self.drop_rate)
 
     def forward(self, tokens: Tensor, size: Size) -> Tensor:
         order, inverse, masks = windows(size.height, size.width, self.shift, tokens.device)
-        normed = self.norm1(tokens)
-        attended = self.attn(normed.index_select(0, order), self.for_size(self._warp, *size).take(normed), masks)
-        tokens = tokens + self._stochastic_depth(attended.index_select(0, inverse))
-        return tokens + self._stochastic_depth(self.mlp(self.norm2(tokens)))
+        normed, warp = self.norm1(tokens), self.for_size(self._warp, *size)
+        bias, survivors = self.attn.bias(tokens.shape[1]), (self._survivors(tokens), self._survivors(tokens))
+        finished = []
+        for span, mask in _pieces(len(order) // TOKENS, masks):
+            warped = Samples(warp.pixels[span], warp.weights[span]).take(normed)
+            attended = self.attn(normed.index_select(0, order[span]), warped, bias if mask is None else bias + mask)
+            mixed = _added(tokens.index_select(0, order[span]), attended, survivors[0])
+            finished.append(_added(mixed, self.mlp(self.norm2(mixed)), survivors[1]))
+        return torch.cat(finished).index_select(0, inverse)
+
+
+def _added(tokens: Tensor, branch: Tensor, factors: Tensor | None) -> Tensor:
+    return tokens + (branch if factors is None else branch * factors)
+
+
+def _pieces(count: int, masks: Tensor) -> Iterator[tuple[slice, Tensor | None]]:
+    """Runs of windows, as spans of their pixels, with their masks if they have any."""
+    plain, step = count - len(masks), CACHED_PIXELS // TOKENS if masks.is_cpu else count
+    for start in range(0, plain, step):
+        yield slice(start * TOKENS, min(start + step, plain) * TOKENS), None
+    for start in range(0, len(masks), step):
+        yield slice((plain + start) * TOKENS, (plain + start + step) * TOKENS), masks[start : start + step]

@@ -9,10 +9,10 @@ from sr360.nn.layers import conv
 
 from .condition import SLOPE, Size, condition_layers
 from .linear import linear
-from .sampling import Samples, displaced, to_tokens
+from .sampling import CACHED_PIXELS, Samples, displaced, to_tokens
 
 TAPS = 9
-# The gathered taps are nine times the size of the features, so they are made for this many pixels at a time.
+# The gathered taps are nine times the size of the features, so a GPU makes them for this many pixels at a time.
 PIXELS_AT_ONCE = 2**15
 
 
@@ -34,7 +34,9 @@ class DeformableConv(nn.Module):
 
     def forward(self, tokens: Tensor, taps: Samples) -> Tensor:
         kernel = self.weight.permute(0, 2, 3, 1).flatten(1)
-        pieces = zip(*(part.split(TAPS * PIXELS_AT_ONCE) for part in taps), strict=True)
+        pieces = zip(
+            *(part.split(TAPS * (CACHED_PIXELS if tokens.is_cpu else PIXELS_AT_ONCE)) for part in taps), strict=True
+        )
         gathered = (Samples(*piece).take(tokens).unflatten(0, (-1, TAPS)).transpose(1, 2) for piece in pieces)
         return torch.cat([linear(piece.flatten(2), kernel, self.bias) for piece in gathered])
 

@@ -6,6 +6,9 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+# A CPU takes this many pixels through several layers at a time, so that they stay in its cache.
+CACHED_PIXELS = 2048
+
 
 class Samples(NamedTuple):
     """The four pixels that each sample mixes, and their weights: both [samples, 4]."""

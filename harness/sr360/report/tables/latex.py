@@ -5,7 +5,8 @@ from itertools import groupby
 
 from sr360.report.tables.table import TIES, Cell, Table
 
-# Past this many columns of figures, a table spans both columns of a page.
+# Past this many columns of figures, a table spans both columns of a page. Past twice as many, each interval goes
+# under its mean.
 NARROW = 3
 SYMBOLS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
@@ -59,9 +60,14 @@ def _text(text: str) -> str:
     return "".join(map(_character, " ".join(text.split())))
 
 
-def _cell(cell: Cell) -> str:
-    margin = rf"{{\tiny$\pm${cell.margin_text}}}" if cell.margin_text else ""
-    return FORMS.get(cell.place, "%s") % _text(cell.text) + margin
+def _cell(cell: Cell, stacked: bool) -> str:
+    figure = FORMS.get(cell.place, "%s") % _text(cell.text)
+    if not cell.margin_text:
+        return figure
+    margin = rf"{{\tiny$\pm${cell.margin_text}}}"
+    return (
+        rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{figure}\\[-4pt]{margin}\end{{tabular}}" if stacked else figure + margin
+    )
 
 
 def _heading(text: str) -> str:
@@ -85,7 +91,7 @@ def _table_lines(table: Table) -> Iterator[str]:
     figures = sum(not column.is_words for column in table.columns)
     kind = "table*" if figures > NARROW else "table"
     yield rf"\begin{{{kind}}}[t]"
-    yield r"\centering" + (r"\scriptsize" if figures > 2 * NARROW else r"\footnotesize") + r"\tabcolsep=2.5pt"
+    yield r"\centering\footnotesize\tabcolsep=3pt"
     yield rf"\caption{{{_text(table.title)}}}\smallskip"
     yield rf"\begin{{tabular}}{{@{{}}{''.join('l' if column.is_words else 'r' for column in table.columns)}@{{}}}}"
     yield r"\toprule"
@@ -93,7 +99,7 @@ def _table_lines(table: Table) -> Iterator[str]:
     yield " & ".join(_heading(column.heading) for column in table.columns) + r" \\"
     yield r"\midrule"
     for row in table.rows:
-        yield " & ".join(f"{{{_cell(cell)}}}" for cell in row) + r" \\"
+        yield " & ".join(f"{{{_cell(cell, stacked=figures > 2 * NARROW)}}}" for cell in row) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}"
     yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {_text(' '.join(table.footnotes))}}}"
