@@ -49,24 +49,27 @@ class DistortionAttention(nn.Module):
     def route(self, features: Tensor) -> Tensor:
         """How much of each expert every segment takes, as [segments, N, experts]."""
         batch, _, height, _ = features.shape
-        rows = features.mean(3)
+        pixels = features.permute(0, 2, 3, 1)
         spans = pairwise(segment_edges(height, self.segments))
-        means = torch.stack([rows[:, :, top:bottom].mean(2) for top, bottom in spans])
+        means = torch.stack([pixels[:, top:bottom].flatten(1, 2).mean(1) for top, bottom in spans])
         cues = _position_cues(height, self.segments, self.scale, features.device)[:, None].expand(-1, batch, -1)
         routing: Tensor = self.router(torch.cat([means, cues], dim=2).flatten(0, 1))
         return routing.view(len(means), batch, -1)
 
     def forward(self, features: Tensor) -> Tensor:
-        batch, channels, height, width = features.shape
         routing = self.route(features)
-        kernels = (routing @ self.kernels.flatten(1)).view(-1, batch * channels, channels, 3, 3)
-        biases = (routing @ self.biases).flatten(1)
-        # Images become groups of one convolution, since each has its own kernels.
-        grouped = features.reshape(1, batch * channels, height, width).contiguous(memory_format=torch.channels_last)
-        padded = functional.pad(grouped, (0, 0, 1, 1))
-        spans = pairwise(segment_edges(height, self.segments))
+        kernels, biases = torch.tensordot(routing, self.kernels, dims=1), routing @ self.biases
+        spans = list(pairwise(segment_edges(features.shape[2], self.segments)))
         filtered = [
-            functional.conv2d(padded[:, :, top : bottom + 2], kernel, bias, padding=(0, 1), groups=batch)
-            for (top, bottom), kernel, bias in zip(spans, kernels, biases, strict=True)
+            _filtered_rows(image, *span, kernels[segment, index], biases[segment, index])
+            for index, image in enumerate(features.split(1))
+            for segment, span in enumerate(spans)
         ]
-        return torch.cat(filtered, dim=2).reshape(features.shape).contiguous(memory_format=torch.channels_last)
+        return torch.unflatten(torch.cat(filtered), 0, (len(features), -1)).permute(0, 3, 1, 2)
+
+
+def _filtered_rows(image: Tensor, top: int, bottom: int, kernel: Tensor, bias: Tensor) -> Tensor:
+    """As [rows, W, C]. They read one row of each neighbour; filtering that row too is cheaper than a padded copy."""
+    first = max(top - 1, 0)
+    filtered = functional.conv2d(image[:, :, first : bottom + 1], kernel, bias, padding=1)
+    return filtered[0, :, top - first : bottom - first].permute(1, 2, 0)

@@ -11,7 +11,7 @@ from sr360.nn.cache import SizeCached, constant_table
 
 from .condition import Size, condition_layers
 from .linear import Linear
-from .sampling import CACHED_PIXELS, Samples, displaced
+from .sampling import CACHED_PIXELS, Samples, displaced, in_cached_pieces
 
 WINDOW = 8
 TOKENS = WINDOW**2
@@ -131,7 +131,7 @@ def _added(tokens: Tensor, branch: Tensor, factors: Tensor | None) -> Tensor:
 
 def _pieces(count: int, masks: Tensor) -> Iterator[tuple[slice, Tensor | None]]:
     """Runs of windows, as spans of their pixels, with their masks if they have any."""
-    plain, step = count - len(masks), CACHED_PIXELS // TOKENS if masks.is_cpu else count
+    plain, step = count - len(masks), CACHED_PIXELS // TOKENS if in_cached_pieces(masks) else count
     for start in range(0, plain, step):
         yield slice(start * TOKENS, min(start + step, plain) * TOKENS), None
     for start in range(0, len(masks), step):

@@ -9,7 +9,7 @@ from sr360.nn.layers import conv
 
 from .condition import SLOPE, Size, condition_layers
 from .linear import linear
-from .sampling import CACHED_PIXELS, Samples, displaced, to_tokens
+from .sampling import CACHED_PIXELS, Samples, displaced, in_cached_pieces, to_tokens
 
 TAPS = 9
 # The gathered taps are nine times the size of the features, so a GPU makes them for this many pixels at a time.
@@ -35,7 +35,8 @@ class DeformableConv(nn.Module):
     def forward(self, tokens: Tensor, taps: Samples) -> Tensor:
         kernel = self.weight.permute(0, 2, 3, 1).flatten(1)
         pieces = zip(
-            *(part.split(TAPS * (CACHED_PIXELS if tokens.is_cpu else PIXELS_AT_ONCE)) for part in taps), strict=True
+            *(part.split(TAPS * (CACHED_PIXELS if in_cached_pieces(tokens) else PIXELS_AT_ONCE)) for part in taps),
+            strict=True,
         )
         gathered = (Samples(*piece).take(tokens).unflatten(0, (-1, TAPS)).transpose(1, 2) for piece in pieces)
         return torch.cat([linear(piece.flatten(2), kernel, self.bias) for piece in gathered])

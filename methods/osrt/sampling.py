@@ -10,6 +10,11 @@ from torch.nn import functional
 CACHED_PIXELS = 2048
 
 
+def in_cached_pieces(like: Tensor) -> bool:
+    """A compiler fuses layers instead, and would unroll the pieces."""
+    return like.is_cpu and not torch.compiler.is_compiling()
+
+
 class Samples(NamedTuple):
     """The four pixels that each sample mixes, and their weights: both [samples, 4]."""
 

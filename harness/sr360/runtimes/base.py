@@ -11,9 +11,12 @@ from sr360.worker.job import Event, Job, parse_event
 
 Listener = Callable[[Event], None]
 
+# glibc then reuses large blocks, in huge pages, instead of mapping new ones for each tensor: often twice as fast.
+# Its caches of small blocks are off, since they would keep the large ones from merging, and double the memory.
+MALLOC = {"mmap_max": 0, "trim_threshold": 2**36, "hugetlb": 1, "tcache_count": 0, "mxfast": 0}
 WORKER_ENVIRONMENT = {
-    # glibc then reuses large blocks, in huge pages, instead of mapping new ones for each tensor: often twice as fast.
-    "GLIBC_TUNABLES": f"glibc.malloc.mmap_max=0:glibc.malloc.trim_threshold={2**36}:glibc.malloc.hugetlb=1",
+    "GLIBC_TUNABLES": ":".join(f"glibc.malloc.{name}={value}" for name, value in MALLOC.items()),
+    "GOMP_SPINCOUNT": "2000",  # an idle thread soon leaves its core to the scoring
     "PYTHONUTF8": "1",
 }
 

@@ -14,7 +14,7 @@ from sr360.runtimes.base import WORKER_ENVIRONMENT
 from sr360.worker.job import Job, parse_event
 
 # Variables that Python, torch or its libraries read as they load.
-READ_AT_START = ("PYTHON", "OMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_")
+READ_AT_START = ("PYTHON", "OMP_", "GOMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_")
 
 
 def _environment() -> dict[str, str]:

@@ -71,6 +71,6 @@ def plot_costs(rows: pd.DataFrame, title: str, stem: Path) -> None:
         panels[0].ticklabel_format(axis="y", useOffset=False)
         handles.append(Line2D([], [], color="#bbbbbb", linewidth=1))
         names = [wrapped(label, 22) for label in (*rows["label"], "Pareto front")]
-        corner.legend(handles, names, loc="center", labelspacing=0.3).set_in_layout(False)
+        corner.legend(handles, names, loc="upper left", labelspacing=0.3, borderpad=0.2).set_in_layout(False)
         corner.set_axis_off()
         figure.suptitle(wrapped(title))

@@ -21,6 +21,7 @@ def plot_errors(rows: pd.DataFrame, errors: pd.DataFrame, title: str, stem: Path
             part = curves[curves.index.get_level_values("along") == along].droplevel("along").dropna(how="all")
             for place, row in shown:
                 style = look(place) | {"markersize": 2.5, "linewidth": 0.7, "markevery": (place % 3, 3)}
+                style["linestyle"] = "--" if row is first else "-"
                 level.plot(part[row.method], **style)
                 gain.plot(part[row.method] - part[first.method], **style)
         (level, gain), (_, seam) = panels

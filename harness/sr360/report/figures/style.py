@@ -12,9 +12,9 @@ from matplotlib.figure import Figure
 
 from sr360.files import replacing
 
-# Okabe and Ito's palette. Its length and that of MARKERS have no common factor.
-COLOURS = ["#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#CC79A7", "#777777", "#D55E00"]
-MARKERS = "Xos^DvPp*"
+# Okabe and Ito's palette, with grey and Tol's wine. Its length and that of MARKERS have no common factor.
+COLOURS = ["#000000", "#E69F00", "#56B4E9", "#009E73", "#0072B2", "#CC79A7", "#777777", "#D55E00", "#882255"]
+MARKERS = "Xos^DvPp>*"
 SETTINGS: dict[Any, Any] = {
     "font.size": 7,
     "axes.titlesize": 7,

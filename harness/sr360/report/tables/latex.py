@@ -66,7 +66,7 @@ def _cell(cell: Cell, stacked: bool) -> str:
         return figure
     margin = rf"{{\tiny$\pm${cell.margin_text}}}"
     return (
-        rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{figure}\\[-4pt]{margin}\end{{tabular}}" if stacked else figure + margin
+        rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{figure}\\[-2.5pt]{margin}\end{{tabular}}" if stacked else figure + margin
     )
 
 

@@ -35,6 +35,8 @@ def on_scores(results: Results, scales: list[Any]) -> Iterator[str]:
     seeds = results.scores["seed"].nunique()
     over = f"the images and {seeds} training seeds" if seeds > 1 else "the images"
     yield f"Scores are means over {over}. VP is the six viewports."
+    if seeds == 1:
+        yield "Each network was trained once, so intervals and tests leave out how much trainings differ."
     if (precision := results.record.get("precision", "float32")) != "float32":
         yield f"The networks ran in {precision}."
     sizes = {f"x{scale}" for scale in scales}
@@ -70,8 +72,11 @@ def on_costs(results: Results, scale: Any) -> Iterator[str]:
 def on_rows(results: Results, scales: list[Any]) -> Iterator[str]:
     rows = pd.concat([results.rows(scale) for scale in scales])
     weighted = rows[(rows["weights"] != "") & (rows["status"] == "ok")]
-    for (preset, origin), group in weighted.groupby(["preset", "weights"], sort=False):
-        owners = "" if len(group) == len(weighted) else f" of {', '.join(group['label'].unique())}"
+    groups = sorted(weighted.groupby(["preset", "weights"], sort=False), key=lambda item: len(item[1]))
+    for (preset, origin), group in groups:
+        owners = f" of {', '.join(group['label'].unique())}"
+        if group is groups[-1][1] and (len(groups) == 1 or len(group) > 2):
+            owners = " of the others" * (len(groups) > 1)
         yield f"Weights{owners}: {preset} preset; {origin}."
     row: Any
     for row in rows.itertuples():
