@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 
 import sr360
-from networks import LEARNED
+from networks import LEARNED, build
 from sr360.data.degrade import shrink
 from sr360.nn.pixels import to_levels
 from sr360.plugins.discovery import known_methods
@@ -24,7 +24,7 @@ RUN = "run --runtime local --dataset data --methods"
 
 @pytest.mark.parametrize("name", LEARNED)
 def test_float16_drifts_by_under_a_hundredth_of_a_decibel(name, shared, device, monkeypatch):
-    if device == "cpu":  # compiling all eight takes many minutes there; benchmarks/networks.py does
+    if device == "cpu":  # compiling all eight takes many minutes there; benchmarks/drift.py does
         monkeypatch.setattr(precision, "is_compiled", lambda job: False)
     reference = np.asarray(Image.open(min(shared.glob("panoramas/val/*"))).crop((0, 352, 128, 672)))
     variant = known_methods()[name].variant("lite", 4, {})
@@ -38,6 +38,13 @@ def test_float16_drifts_by_under_a_hundredth_of_a_decibel(name, shared, device, 
         sr360.ws_psnr(to_levels(output)[0].permute(1, 2, 0).cpu().numpy(), reference) for output in (lowered, exact)
     ]
     assert decibels[0] == pytest.approx(decibels[1], abs=0.01)
+
+
+@pytest.mark.parametrize("name", ["osrt", "oda_srn"])
+def test_the_compiler_traces_the_networks_that_cache_tables(name):
+    model, image = build(name), torch.rand(1, 3, 32, 16)
+    with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
+        torch.testing.assert_close(torch.compile(model, backend="eager")(image), model(image))
 
 
 def test_a_run_is_compiled_and_recorded_and_never_mixed_with_float32(harness, device):

@@ -58,7 +58,8 @@ class DistortionAttention(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         routing = self.route(features)
-        kernels, biases = torch.tensordot(routing, self.kernels, dims=1), routing @ self.biases
+        kernels = torch.unflatten(routing @ self.kernels.flatten(1), 2, self.kernels.shape[1:])
+        biases = routing @ self.biases
         spans = list(pairwise(segment_edges(features.shape[2], self.segments)))
         filtered = [
             _filtered_rows(image, *span, kernels[segment, index], biases[segment, index])

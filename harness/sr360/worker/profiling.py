@@ -18,6 +18,7 @@ from sr360.worker.precision import Network, is_compiled
 
 FEWEST_PASSES = 3
 SHORTEST_TIMING_SECONDS = 0.5
+ENOUGH_SECONDS = 10  # passes this slow vary too little to be worth repeating
 # Only after a pass this slow is the runtime told that the job lives, since telling wakes the host.
 SLOW_PASS_SECONDS = 0.2
 
@@ -25,7 +26,7 @@ SLOW_PASS_SECONDS = 0.2
 def median_seconds(passes: Sequence[Callable[[], object]], synchronise: Callable[[], None]) -> float:
     """Times whole rounds of passes that have been warmed up, waiting for the device around each."""
     seconds: list[float] = []
-    while len(seconds) < FEWEST_PASSES or sum(seconds) < SHORTEST_TIMING_SECONDS:
+    while sum(seconds) < (ENOUGH_SECONDS if len(seconds) < FEWEST_PASSES else SHORTEST_TIMING_SECONDS):
         for run in passes:
             synchronise()
             start = time.perf_counter()
