@@ -162,3 +162,14 @@ def test_ablation_switches_remove_their_parts():
 
     assert kinds() - kinds(distortion_attention=False) == {"DistortionAttention", "BatchNorm1d"}
     assert kinds() - kinds(offset_upsampler=False) == {"OffsetUpsampler"}
+
+
+def test_more_segments_cost_only_their_routing():
+    def macs(segments):
+        layer = attention.DistortionAttention(4, segments=segments, experts=3, scale=4).eval()
+        with torch.no_grad(), counting(layer) as count:
+            layer(torch.rand(1, 4, 256, 8))
+        return count.macs
+
+    per_segment = 6 * 8 + 8 * 3 + 3 * (4 * 4 * 9 + 4)
+    assert [macs(3), macs(7)] == [256 * 8 * 4 * 4 * 9 + segments * per_segment for segments in (3, 7)]

@@ -90,6 +90,7 @@ def test_tables_sort_by_value_and_a_large_run_loads_two_pictures(page):
     for first in ("m1", "m0"):
         table.get_by_role("button", name="WS-PSNR (dB)").click()
         expect(table.locator("tbody td").first).to_have_text(first)
+    expect(page.locator("#images-metric")).to_have_value("WS-PSNR (dB)")
     page.locator("#images-metric").select_option(label="VP-SSIM")
     page.locator("#images").get_by_role("button", name="m2").click()
     cells = page.locator("#images tbody tr").first.locator("td")

@@ -32,8 +32,12 @@ def test_a_folder_is_redrawn_from_its_files_alone(harness, store):
     assert Path("moved/report.html").read_text() == page
     assert Path("moved/tables/summary.tex").exists()
     harness("report moved --crop polar=-170,80 --out other")
-    assert Path("other/figures/figure6.png").exists()
-    assert Path("other/images/bicubic/x4/scene4.png").exists()
+    figure = Path("other/figures/figure6.png").read_bytes()
+    harness("report other")
+    assert Path("other/figures/figure6.png").read_bytes() == figure
+    shutil.rmtree("other/images")
+    assert "cannot be drawn again" in harness("report other")
+    assert Path("other/figures/figure6.png").read_bytes() == figure
 
 
 def test_compatible_runs_merge(harness):

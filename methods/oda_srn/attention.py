@@ -68,6 +68,14 @@ class DistortionAttention(nn.Module):
         ]
         return torch.unflatten(torch.cat(filtered), 0, (len(features), -1)).permute(0, 3, 1, 2)
 
+    def published_macs(self, features: Tensor) -> int:
+        """Each row is filtered once, and each segment routes and mixes its experts."""
+        batch, _, height, width = features.shape
+        routing = sum(layer.weight.numel() for layer in self.router if isinstance(layer, nn.Linear))
+        per_segment = routing + self.kernels.numel() + self.biases.numel()
+        segments = len(segment_edges(height, self.segments)) - 1
+        return batch * (height * width * self.kernels[0].numel() + segments * per_segment)
+
 
 def _filtered_rows(image: Tensor, top: int, bottom: int, kernel: Tensor, bias: Tensor) -> Tensor:
     """As [rows, W, C]. They read one row of each neighbour; filtering that row too is cheaper than a padded copy."""

@@ -5,7 +5,6 @@ from pathlib import Path
 from sr360.files import write_text
 from sr360.report.claims.page import claim_tables, introduction
 from sr360.report.figures.plan import draw_figures
-from sr360.report.figures.spots import Framing
 from sr360.report.pictures import Files
 from sr360.report.results import Results
 from sr360.report.spreadsheet import write_csv
@@ -25,7 +24,7 @@ def _write_claims(results: Results, folder: Path) -> None:
     write_text(folder / "published.html", published_page(paragraphs, list(tables.values())))
 
 
-def draw_report(results: Results, files: Files, framing: Framing, folder: Path) -> None:
+def draw_report(results: Results, files: Files, folder: Path) -> None:
     """`files` are the run's pictures, wherever they are now."""
     summaries, from_paper, pairs = summary_tables(results), paper_tables(results), pairs_table(results)
     if summaries:
@@ -36,6 +35,6 @@ def draw_report(results: Results, files: Files, framing: Framing, folder: Path) 
         write_table(folder / "tables" / name, table)
     if has_claims := "claims" in results.record.get("paper", {}).get("parts", []):
         _write_claims(results, folder)
-    figures = dict(draw_figures(results, files, framing, folder / "figures"))
+    figures = dict(draw_figures(results, files, folder / "figures"))
     tables = [*from_paper.values(), *summaries]
     write_text(folder / "report.html", report_page(results, files, tables, pairs, figures, has_claims))

@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from itertools import chain, count
 from pathlib import Path
@@ -87,9 +88,11 @@ def install(folder: Path, files: Mapping[str, Path]) -> None:
 
 
 def publish(results: Results, attachments: Mapping[str, Path], framing: Framing, folder: Path) -> None:
+    if framing != Framing():
+        results = replace(results, record=results.record | {"framing": framing.record()})
     with tempfile.TemporaryDirectory() as name:
         staging = Path(name)
         results.save(staging)
-        draw_report(Results.load(staging), attachments, framing, staging)
+        draw_report(Results.load(staging), attachments, staging)
         made = {path.relative_to(staging).as_posix(): path for path in staging.rglob("*") if path.is_file()}
-        install(folder, {**made, **attachments})
+        install(folder, {**attachments, **made})

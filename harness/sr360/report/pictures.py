@@ -26,6 +26,8 @@ def feature_maps(files: Files, method: str) -> tuple[str, dict[str, Path]]:
 
 def kept_files(folder: Path) -> dict[str, Path]:
     """The pictures and logs of a results folder. Links are passed over, since they could lead to any file."""
-    found = (*folder.glob("images/**/[!.]*.png"), *folder.glob("logs/*.log"))
+    # The figures that show pictures cannot be drawn again once those are deleted.
+    patterns = ("images/**/[!.]*.png", "logs/*.log", "figures/figure[5-8].png", "figures/figure[5-8].pdf")
+    found = [path for pattern in patterns for path in folder.glob(pattern)]
     places = {path.relative_to(folder).as_posix(): path for path in sorted(found) if path.is_file()}
     return {place: path for place, path in places.items() if path.resolve() == folder.resolve() / place}

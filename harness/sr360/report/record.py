@@ -1,8 +1,8 @@
 """The layout of run.json, which may come from someone else."""
 
-from typing import Any, Literal, NotRequired
+from typing import Annotated, Any, Literal, NotRequired
 
-from pydantic import ConfigDict, JsonValue, TypeAdapter, ValidationError, with_config
+from pydantic import ConfigDict, Field, JsonValue, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 FORMAT = 1
@@ -41,7 +41,7 @@ class _Entry(TypedDict):
     method: str
     argument: str
     preset: str
-    scale: int
+    scale: Annotated[int, Field(ge=2, le=16)]
     seed: int | None
     settings: dict[str, JsonValue]
     code: str
@@ -65,6 +65,11 @@ class _Machine(TypedDict):
     cost_sizes: dict[str, list[int]]
 
 
+class _Framing(TypedDict):
+    image: str | None
+    crops: dict[str, str]
+
+
 @_open
 class _Record(TypedDict):
     format: int
@@ -77,6 +82,7 @@ class _Record(TypedDict):
     methods: list[_Entry]
     outputs: NotRequired[str]  # the folder that `harness score` read
     paper: NotRequired[_Paper]
+    framing: NotRequired[_Framing]  # where the user had the comparison figures look
     merged: NotRequired[list[list[str]]]  # the commands of the further runs
 
 

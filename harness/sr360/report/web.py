@@ -20,6 +20,7 @@ def _render(template: str, **values: Any) -> str:
     pages = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"), autoescape=True, trim_blocks=True
     )
+    pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
     return pages.get_template(template).render(ties=TIES, **values)
 
 

@@ -59,7 +59,7 @@ class Job:
         return self.outputs / f"{name}{OUTPUT_SUFFIX}"
 
     def to_json(self) -> str:
-        return json.dumps(asdict(self), default=str)
+        return json.dumps(asdict(self), default=Path.as_posix)  # a container reads what Windows wrote
 
     @classmethod
     def from_json(cls, text: str) -> "Job":

@@ -11,6 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import SubFigure
 from matplotlib.patheffects import withStroke
 from numpy.typing import NDArray
+from PIL import Image
 
 from sr360 import sphere
 from sr360.images import Picture
@@ -18,7 +19,8 @@ from sr360.report.figures.spots import GRID_ROWS, Spot
 from sr360.report.figures.style import COLOURS, drawing, wrapped
 
 ACROSS = 5
-ROW_INCHES = 0.86
+OVERVIEW_PIXELS = 1024
+ROW_INCHES = 0.88
 CROP_DEGREES = 2 * 180 / GRID_ROWS
 VIEW_DEGREES = 14
 POLE_DEGREES = 30
@@ -81,7 +83,7 @@ def _grid(part: SubFigure, pictures: Pictures, cut: Callable[[Picture], Picture]
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set(visible=True, color=colour, linewidth=1)
         axes.set_xlabel(wrapped(label, 14), labelpad=1.5, fontsize=6)
-    part.suptitle(title, fontsize=7, y=0.995)
+    part.suptitle(title, fontsize=7)
 
 
 def _sheet(stem: Path, pictures: Pictures, title: str, grids: list[Cut]) -> None:
@@ -92,11 +94,14 @@ def _sheet(stem: Path, pictures: Pictures, title: str, grids: list[Cut]) -> None
         figure.set_layout_engine("constrained", w_pad=0.015, h_pad=0.015)
         top, *parts = figure.subfigures(len(heights), height_ratios=heights, squeeze=False)[:, 0]
         whole = top.subplots()
-        whole.imshow(reference)
+        height, width, _ = reference.shape
+        # matplotlib would resample all of a large panorama as floats, once for each file.
+        overview = Image.fromarray(reference).reduce(max(width // OVERVIEW_PIXELS, 1))
+        whole.imshow(overview, extent=(-0.5, width - 0.5, height - 0.5, -0.5))
         whole.set_axis_off()
         whole.set_title(wrapped(title), pad=2)
         for part, (heading, cut, coordinates), colour in zip(parts, grids, COLOURS[1:], strict=False):
-            _outline(whole, coordinates[0], coordinates[1], reference.shape[1], colour)
+            _outline(whole, coordinates[0], coordinates[1], width, colour)
             _grid(part, pictures, cut, heading, colour)
 
 

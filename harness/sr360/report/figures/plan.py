@@ -48,13 +48,15 @@ def _features(results: Results, files: Files, folder: Path) -> Drawn:
     found = {str(row.label): feature_maps(files, str(row.method)) for row in rows.itertuples()}
     if maps := {label: blocks for label, (_, blocks) in found.items() if blocks}:
         plot_features(maps, found[next(iter(maps))][0], folder / "figure5")
+    if maps or "figures/figure5.png" in files:
         yield "figure5", "Feature maps"
 
 
 def _comparisons(results: Results, files: Files, wanted: list[str], framing: Framing, folder: Path) -> Drawn:
     scale = results.scales[0]
     if not (candidates := references(results, files, scale)):
-        say(f"The output images are not there, so {', '.join(wanted)} cannot be drawn.", "yellow")
+        say(f"The output images are not there, so {', '.join(wanted)} cannot be drawn again.", "yellow")
+        yield from ((name, COMPARISONS[name][1]) for name in wanted if f"figures/{name}.png" in files)
         return
     chosen = choose(candidates, framing)
     methods = {"Reference": REFERENCE} | {str(row.label): str(row.method) for row in results.rows(scale).itertuples()}
@@ -67,7 +69,8 @@ def _comparisons(results: Results, files: Files, wanted: list[str], framing: Fra
         yield name, caption
 
 
-def draw_figures(results: Results, files: Files, framing: Framing, folder: Path) -> Drawn:
+def draw_figures(results: Results, files: Files, folder: Path) -> Drawn:
+    framing = Framing.parse(**results.record["framing"]) if "framing" in results.record else Framing()
     parts = results.record.get("paper", {}).get("parts", [])
     yield from _plots(results, folder)
     if "figure1" in parts:

@@ -48,6 +48,10 @@ class Framing:
             spots[zone] = Spot(longitude, latitude)
         return cls(image, spots)
 
+    def record(self) -> dict[str, object]:
+        """The arguments of `parse`."""
+        return {"image": self.image, "crops": {zone: "{:g},{:g}".format(*spot) for zone, spot in self.spots.items()}}
+
 
 def _detail(picture: Picture) -> NDArray[np.float32]:
     """The mean absolute difference between neighbouring grey pixels, in each window of 2×2 cells."""
