@@ -48,6 +48,7 @@ def test_compatible_runs_merge(harness):
     record = json.loads(Path("c/run.json").read_text())
     record["machine"]["hardware"]["cpu"] = "another"
     Path("c/run.json").write_text(json.dumps(record))
+    assert "would replace a run" in harness("report a b --out b", status=2)
     assert "ran on another machine" in harness("report a b c --out out")
     assert summary()["label"].tolist() == ["Bicubic", "mine", "mine (b)", "Bicubic"]
     assert summary()["seconds"].notna().tolist() == [True, True, True, False]

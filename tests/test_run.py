@@ -174,10 +174,11 @@ def test_costs_are_those_of_the_commonest_size(harness):
 
 def test_out_replaces_an_earlier_run_and_nothing_else(harness):
     make_dataset()
-    keep = save("out/images/mine.png", scene(9))
+    keep, notes = save("out/images/mine.png", scene(9)), save("out/.draft-figure.png", scene(9))
     harness(RUN, "bicubic")
     harness(RUN, "bicubic", "--limit", 1)
     assert sorted(path.name for path in Path("out/images").rglob("*.png")) == [keep.name, "scene4.png", "scene4.png"]
+    assert notes.exists()
 
     Path("thesis").mkdir()
     Path("thesis/summary.csv").write_text("years of work")

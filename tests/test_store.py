@@ -65,9 +65,17 @@ def test_pruning_keeps_what_cannot_be_remade_and_weights_go_only_when_named(harn
     make_dataset()
     harness(TRAIN, make_method("tiny", TINY), "--scale", "2,4")
     harness(RUN, "./tiny")
-    precious = [store.path(*place) for place in (("downloads", "a.zip"), ("pins", "a.json"), ("outputs", "thesis.png"))]
+    precious = [
+        store.path(*place)
+        for place in (
+            ("downloads", "a.zip"),
+            ("pins", "a.json"),
+            ("outputs", "thesis.png"),
+            ("scratch", "project/notes"),
+        )
+    ]
     for path in precious:
-        path.parent.mkdir(exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("mine")
     before = scores()
     assert "tiny/lite-x4/" in harness("cache")

@@ -12,6 +12,8 @@ from typing import Any
 from sr360.errors import InputError
 
 DRAFT_PREFIX = ".draft-"
+# Globs the random part of a temporary name. Whatever is swept up must match it, or it may be someone's own.
+RANDOM_NAME = "[0-9a-f]" * 32
 
 
 def file_sha256(path: Path) -> str:

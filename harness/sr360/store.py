@@ -12,7 +12,7 @@ import numpy as np
 import platformdirs
 from filelock import FileLock, Timeout
 
-from sr360.files import read_json, replacing
+from sr360.files import RANDOM_NAME, read_json, replacing
 from sr360.png import ENDING
 
 
@@ -67,7 +67,7 @@ class Store:
     def sweep(self) -> bool:
         """Removes the scratch folders of commands that were killed. Says whether any is still in use."""
         in_use = False
-        for folder in filter(Path.is_dir, self.root.glob("scratch/*")):
+        for folder in filter(Path.is_dir, self.root.glob(f"scratch/{RANDOM_NAME}")):
             try:
                 FileLock(f"{folder}.lock", blocking=False).acquire().lock.release()
             except Timeout:

@@ -5,6 +5,7 @@ import typer
 
 from sr360.cli import options
 from sr360.cli.output import deliver
+from sr360.errors import InputError
 
 
 def report(
@@ -20,6 +21,8 @@ def report(
     from sr360.report.merge import merge
     from sr360.report.results import Results
 
+    if out and out.resolve() in {folder.resolve() for folder in folders} - {folders[0].resolve()}:
+        raise InputError(f"--out {out} would replace a run while it is read. Name that run first, or another folder.")
     runs = {folder: Results.load(folder) for folder in folders}
     target = out or (folders[0] if len(runs) == 1 else None)
     deliver(lambda: merge(runs), target, "merged", options.framing(image, crop), judged=False)

@@ -21,6 +21,8 @@ from sr360.store import Store
 from sr360.worker.job import FINAL_WEIGHTS
 from sr360.worker.recipe import Recipe
 
+RELEASED_ORIGIN = "the authors'"
+
 
 def _foreign(variant: Variant, path: Path) -> Weights:
     """A checkpoint says nothing of itself. It is of the authors' size, unless another than `lite` is asked for."""
@@ -36,7 +38,7 @@ def _named_weights(variant: Variant, source: str, store: Store) -> Weights | Non
             raise InputError(f"{variant.method.name} has no released checkpoint.")
         for release in releases(variant):
             path = fetch_release(variant, release, store)
-            return Weights.of(path, f"the authors' {path.name}", record_of(release))
+            return Weights.of(path, f"{RELEASED_ORIGIN} {path.name}", record_of(release))
         return None
     path = Path(source).expanduser()
     if not path.is_file():
@@ -106,8 +108,8 @@ def recorded_weights(variant: Variant, record: dict[str, Any], source: str | Non
     for weights in (*shipped(variant), *_trained_here(store, variant)):
         if weights.sha256 == record.get("sha256"):
             return weights
-    if source := source or "released" * str(record.get("origin")).startswith("the authors'"):
-        return _named_weights(variant, source, store)
+    if source or str(record.get("origin")).startswith(RELEASED_ORIGIN):
+        return _named_weights(variant, source or "released", store)
     return next(iter(shipped(variant)), None)
 
 

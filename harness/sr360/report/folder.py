@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from sr360.errors import InputError, refuse_all
-from sr360.files import DRAFT_PREFIX, read_json, replacing, write_json
+from sr360.files import DRAFT_PREFIX, RANDOM_NAME, read_json, replacing, write_json
 from sr360.report.draw import draw_report
 from sr360.report.figures.spots import Framing
 from sr360.report.results import Results
@@ -78,7 +78,7 @@ def install(folder: Path, files: Mapping[str, Path]) -> None:
         for name in earlier - files.keys() | earlier & {"run.json"}:
             (folder / name).unlink(missing_ok=True)
         for parent in {(folder / name).parent for name in files}:
-            for draft in parent.glob(f"{DRAFT_PREFIX}*"):  # left by a run that was killed
+            for draft in parent.glob(f"{DRAFT_PREFIX}{RANDOM_NAME}.*"):  # left by a run that was killed
                 draft.unlink()
         for name in sorted(files, key=lambda name: name == "run.json"):
             if not _is_copy(folder / name, files[name]):

@@ -12,6 +12,7 @@ from sr360.errors import InputError, refuse_all
 from sr360.report.pictures import Files, kept_files
 from sr360.report.results import FILES, METRICS, Results, of_row
 
+# What must be equal for two times to share a column.
 MACHINE = ("runtime", "device", "hardware")
 
 

@@ -76,7 +76,7 @@ def _table(title: str, claims: list[Claim], run: Results | None, full_budget: bo
         scores = grids(at_scale(run.scores, claim.scale), "ws_psnr") if run else {}
         if claim.ahead in scores and claim.behind in scores:
             tests[claim] = lead_of(scores[claim.ahead], scores[claim.behind])
-    leads = [corrected(tests).get(claim) for claim in claims]
+    leads = list(map(corrected(tests).get, claims))
     verdicts = [verdict(claim, lead, full_budget) for claim, lead in zip(claims, leads, strict=True)]
     columns = [
         Column.of_words("claim", "Claim", [claim.text for claim in claims]),
