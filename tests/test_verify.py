@@ -123,6 +123,8 @@ def test_a_strangers_folder_reaches_no_file_outside(harness):
         (lambda: Path("out/run.json").write_text("[" * 10**5), "cannot be read"),
         (lambda: scores()[:1].to_csv("out/scores.csv", index=False), "not those of run.json"),
         (lambda: scores().drop(columns="ws_ssim").to_csv("out/scores.csv", index=False), "ws_ssim"),
+        (lambda: scores().to_csv("out/scores.csv", index=False, sep=";"), "saved from a spreadsheet?"),
+        (lambda: scores().assign(vp_ssim=None).to_csv("out/scores.csv", index=False), "has an empty score"),
         (lambda: Path("out/summary.csv").unlink(), "summary.csv"),
     ],
 )

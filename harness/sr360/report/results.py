@@ -103,6 +103,8 @@ def _check_rows(record: dict[str, Any], summary: pd.DataFrame, scores: pd.DataFr
     """Paired tests need every image of every row once."""
     if summary.duplicated(list(KEY)).any():
         raise ValueError("summary.csv has a method twice at one scale")
+    if scores[METRICS].isna().any(axis=None):
+        raise ValueError("scores.csv has an empty score")
     images = sorted(image["name"] for image in record.get("dataset", {}).get("images", []))
     scored = set()
     for (method, scale, _), names in scores.groupby([*KEY, "seed"], dropna=False)["image"]:

@@ -24,5 +24,9 @@ def write_csv(path: Path, frame: pd.DataFrame) -> None:
 def read_csv(path: Path, types: Mapping[str, Any]) -> pd.DataFrame:
     """Names such as `001` and `NA` come back as they were written."""
     numbers = {name: [""] for name, kind in types.items() if kind is not str}
-    frame = pd.read_csv(path, usecols=list(types), dtype=dict(types), keep_default_na=False, na_values=numbers)
+    try:
+        frame = pd.read_csv(path, usecols=list(types), dtype=dict(types), keep_default_na=False, na_values=numbers)
+    except (ValueError, TypeError) as error:
+        raise ValueError(f"{path.name} is not as sr360 wrote it; was it saved from a spreadsheet? {error}") from error
+    frame = frame[list(types)]
     return frame.assign(**{name: frame[name].str.removeprefix("'") for name in types if name not in numbers})
