@@ -39,16 +39,11 @@ def seen_by_weights(record: dict[str, Any], test: Sequence[Panorama], role: str)
 
 def scene_numbers(images: Sequence[Identified]) -> list[int]:
     """A number for each image, shared by all that a chain of near-duplicates joins."""
-    leaders = list(range(len(images)))
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import, and only preparing a dataset needs it
 
-    def leader(index: int) -> int:
-        while leaders[index] != index:
-            leaders[index] = leaders[leaders[index]]
-            index = leaders[index]
-        return index
-
+    scenes = DisjointSet(range(len(images)))
     by_hash = {image.sha256: index for index, image in enumerate(images)}
     copies = ((index, by_hash[image.sha256]) for index, image in enumerate(images))
     for i, j in (*copies, *((i, j) for i, j, _ in similar_pairs([image.fingerprint for image in images]))):
-        leaders[leader(i)] = leader(j)
-    return [leader(index) for index in range(len(images))]
+        scenes.merge(i, j)
+    return [scenes[index] for index in range(len(images))]
