@@ -32,6 +32,15 @@ def is_whole(path: Path) -> bool:
     return path.exists()
 
 
+def is_in_use(folder: Path) -> bool:
+    """Whether a command holds the lock of this scratch folder or training."""
+    try:
+        with FileLock(f"{folder}.lock", blocking=False):
+            return False
+    except Timeout:
+        return True
+
+
 @dataclass(frozen=True)
 class Store:
     root: Path
@@ -68,9 +77,7 @@ class Store:
         """Removes the scratch folders of commands that were killed. Says whether any is still in use."""
         in_use = False
         for folder in filter(Path.is_dir, self.root.glob(f"scratch/{RANDOM_NAME}")):
-            try:
-                FileLock(f"{folder}.lock", blocking=False).acquire().lock.release()
-            except Timeout:
+            if is_in_use(folder):
                 in_use = True
             else:
                 _remove_scratch(folder)

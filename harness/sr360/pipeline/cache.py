@@ -5,10 +5,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from sr360.errors import InputError, unknown_name
-from sr360.store import Store
+from sr360.store import Store, is_in_use
 
 # Pruned by default. Images, code and weights make all of these again.
 REMADE = {
@@ -53,14 +51,6 @@ def _named_trainings(store: Store, names: list[str]) -> Iterator[Path]:
         yield from (known[key] for key in matching)
 
 
-def _is_running(training: Path) -> bool:
-    try:
-        with FileLock(f"{training}.lock", blocking=False):
-            return False
-    except Timeout:
-        return True
-
-
 def _remade_files(store: Store) -> Iterator[Path]:
     """Only files with the store's own kind of name, in case SR360_HOME is a folder that has other uses."""
     for kind in REMADE:
@@ -72,7 +62,7 @@ def _remade_files(store: Store) -> Iterator[Path]:
 def prune(store: Store, trained: list[str]) -> int:
     """Removes the named trainings or, without any, all that can be made again. Returns the bytes freed."""
     doomed = list(dict.fromkeys(_named_trainings(store, trained) if trained else _remade_files(store)))
-    if store.sweep() or any(map(_is_running, trainings(store).values())):
+    if store.sweep() or any(map(is_in_use, trainings(store).values())):
         raise InputError("Another command is using the store. Prune it once that has ended.")
     freed = 0
     for path in doomed:

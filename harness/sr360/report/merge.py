@@ -10,6 +10,7 @@ import pandas as pd
 
 from sr360.errors import InputError, refuse_all
 from sr360.report.pictures import Files, kept_files
+from sr360.report.record import unlike_images
 from sr360.report.results import FILES, METRICS, Results, of_row
 
 # What must be equal for two times to share a column.
@@ -17,20 +18,19 @@ MACHINE = ("runtime", "device", "hardware")
 
 
 def _terms(record: dict[str, Any]) -> dict[str, Any]:
-    """What two runs must share for their scores to stand in one table."""
+    """What two runs must share, beside their images, for their scores to stand in one table."""
     return {
         "protocol": f"{record['protocol']['name']} v{record['protocol']['version']}",
-        "images": {image["name"]: image["sha256"] for image in record.get("dataset", {}).get("images", [])},
         "precision": record.get("precision", "float32"),
     }
 
 
 def _conflicts(first: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
     ours, theirs = _terms(first), _terms(other)
-    for term in ("protocol", "precision"):
+    for term in ours:
         if ours[term] != theirs[term]:
             yield f"its {term} is {theirs[term]}, not {ours[term]}"
-    if unlike := sorted({name for name, _ in ours["images"].items() ^ theirs["images"].items()}):
+    if unlike := unlike_images(first, other):
         yield f"{len(unlike)} of the images are missing or differ, such as '{unlike[0]}'"
     sizes = [record.get("machine", {}).get("cost_sizes", {}) for record in (first, other)]
     if any(sizes[0].get(scale, size) != size for scale, size in sizes[1].items()):

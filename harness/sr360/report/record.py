@@ -94,3 +94,12 @@ def checked_record(record: Any) -> dict[str, Any]:
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"run.json, at '{'.'.join(map(str, first['loc']))}': {first['msg']}") from error
+
+
+def unlike_images(first: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    """The names of the images that one of two runs lacks, or has with other content."""
+    ours, theirs = (
+        {(image["name"], image["sha256"]) for image in record.get("dataset", {}).get("images", [])}
+        for record in (first, other)
+    )
+    return sorted({name for name, _ in ours ^ theirs})

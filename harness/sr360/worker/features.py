@@ -17,7 +17,7 @@ SHOWN = (3, 6, 9)
 
 def shown_blocks(count: int) -> list[int]:
     """A network with fewer than nine blocks shows those a third of the way, two thirds and at its end."""
-    return sorted({math.ceil(number * min(count / SHOWN[-1], 1) - 1e-9) for number in SHOWN} - {0})
+    return sorted({math.ceil(number * min(count, SHOWN[-1]) / SHOWN[-1]) for number in SHOWN} - {0})
 
 
 def _save(job: Job, number: int, block: nn.Module, inputs: object, features: Tensor) -> None:

@@ -55,8 +55,7 @@ def _extent(experiment: Experiment, plan: Plan) -> Extent:
             download = sum(source.megabytes for source in catalogue.sources(named.plugin).values()) * 1e6
             return Extent(catalogue.declared_counts(named.plugin), USUAL_SIZE, download)
     dataset = experiment.open_dataset()
-    if any(plan.networks()):
-        find_weights(plan, experiment, dataset.images("train"), dataset.demonstration)
+    find_weights(plan, experiment, dataset)
     return Extent({split: len(images) for split, images in dataset.splits.items()}, dataset.images("test")[0].size)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from sr360.data.panorama import Panorama
+from sr360.data.dataset import Dataset
 from sr360.errors import InputError, unknown_name
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
@@ -111,14 +111,16 @@ def as_preset(variant: Variant) -> bool:
     return not variant.changed and variant.recipe == variant.method.variant(variant.preset, variant.scale, {}).recipe
 
 
-def find_weights(plan: Plan, experiment: Experiment, train: list[Panorama], demonstration: bool) -> None:
+def find_weights(plan: Plan, experiment: Experiment, dataset: Dataset) -> None:
     """Only weights with this run's data, recipe and seed will do, or the table would be unfair.
 
     A demonstration may compare the shipped weights instead, if every method has them and nothing is changed.
     """
     for outcome in plan.networks():
-        outcome.weights = trained_as_asked(experiment, outcome.variant, train, outcome.seed or 0)
+        outcome.weights = trained_as_asked(experiment, outcome.variant, dataset.images("train"), outcome.seed or 0)
     compared = [outcome for outcome in plan.studies["comparison"] if _learns(outcome.variant)]
-    if demonstration and all(not each.seed and as_preset(each.variant) and shipped(each.variant) for each in compared):
+    if dataset.demonstration and all(
+        not each.seed and as_preset(each.variant) and shipped(each.variant) for each in compared
+    ):
         for outcome in compared:
             (outcome.weights,) = shipped(outcome.variant)

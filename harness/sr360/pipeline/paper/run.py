@@ -69,9 +69,8 @@ def _refuse_early(experiment: Experiment, plan: Plan, dataset: Dataset, framing:
 def run_paper(experiment: Experiment, plan: Plan, framing: Framing) -> tuple[Results, dict[str, Path]]:
     dataset = experiment.open_dataset()
     _refuse_early(experiment, plan, dataset, framing)
-    if any(plan.networks()):
-        find_weights(plan, experiment, dataset.images("train"), dataset.demonstration)
-        _train(experiment, dataset, plan.untrained())
+    find_weights(plan, experiment, dataset)
+    _train(experiment, dataset, plan.untrained())
 
     runs = {study: measure(experiment, dataset, SPLITS[study], outcomes) for study, outcomes in plan.studies.items()}
     if plan.costs:

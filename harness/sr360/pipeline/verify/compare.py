@@ -8,6 +8,7 @@ import pandas as pd
 
 from sr360.pipeline.finding import Finding
 from sr360.pipeline.verify.repeat import AtHand, repeat
+from sr360.report.record import unlike_images
 from sr360.report.results import METRICS, Results, means, of_row
 from sr360.store import Store
 
@@ -45,8 +46,7 @@ def _circumstances(before: dict[str, Any], now: dict[str, Any]) -> Iterator[Find
 
 
 def _images(before: dict[str, Any], now: dict[str, Any]) -> Finding:
-    hashes = [{(image["name"], image["sha256"]) for image in record["dataset"]["images"]} for record in (before, now)]
-    unlike = sorted({name for name, _ in hashes[0] ^ hashes[1]})
+    unlike = unlike_images(before, now)
     return Finding.unless("images", f"{len(unlike)} are missing or differ: {', '.join(unlike[:8])}." * bool(unlike))
 
 
