@@ -1,6 +1,6 @@
 """How a command that makes results begins and ends."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -20,10 +20,13 @@ def deliver(
     framing: "Framing | None" = None,
     *,
     judged: bool = True,
+    reading: Iterable[Path] = (),
+    redrawing: bool = False,
 ) -> NoReturn:
     """Checks the folder before any work, then writes the results there and prints their tables.
 
-    Where it is `judged`, a row that failed or was skipped makes the exit status 1.
+    Where it is `judged`, a row that failed or was skipped makes the exit status 1. `reading` are the files and
+    folders that the work reads, which `out` must not replace. `redrawing` says that the results are those in `out`.
     """
     from sr360.report.figures.spots import Framing
     from sr360.report.folder import check_folder, new_folder, publish
@@ -31,12 +34,12 @@ def deliver(
     from sr360.report.tables.summary import summary_tables
     from sr360.report.tables.terminal import show
 
-    if out:
-        check_folder(out)
+    if out and not redrawing:
+        check_folder(out, reading)
     results, attachments = make()
     for table in paper_tables(results).values() or summary_tables(results):
         show(table)
     folder = out or new_folder(kind)
-    publish(results, attachments, framing or Framing(), folder)
+    publish(results, attachments, framing or Framing(), folder, redrawing=redrawing)
     say(f"\nWritten to {folder}: open report.html there.")
     raise typer.Exit(0 if results.complete or not judged else 1)

@@ -21,8 +21,10 @@ def report(
     from sr360.report.merge import merge
     from sr360.report.results import Results
 
-    if out and out.resolve() in {folder.resolve() for folder in folders} - {folders[0].resolve()}:
-        raise InputError(f"--out {out} would replace a run while it is read. Name that run first, or another folder.")
     runs = {folder: Results.load(folder) for folder in folders}
-    target = out or (folders[0] if len(runs) == 1 else None)
-    deliver(lambda: merge(runs), target, "merged", options.framing(image, crop), judged=False)
+    among = out is not None and out.resolve() in {folder.resolve() for folder in runs}
+    if among and len(runs) > 1:
+        raise InputError(f"--out {out} would replace a run while it is read. Name another folder.")
+    redrawing = len(runs) == 1 and (among or not out)
+    target, framing = folders[0] if redrawing else out, options.framing(image, crop)
+    deliver(lambda: merge(runs), target, "merged", framing, judged=False, reading=folders, redrawing=redrawing)

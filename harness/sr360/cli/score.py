@@ -22,4 +22,9 @@ def score(
     from sr360.pipeline.folder_scores import score_folders
 
     chosen = find_protocol(protocol)
-    deliver(lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj, made_at), {}), out, "score")
+    deliver(
+        lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj, made_at), {}),
+        out,
+        "score",
+        reading=[sr_dir, hr_dir],
+    )

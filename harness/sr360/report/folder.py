@@ -1,9 +1,11 @@
-"""A results folder. It replaces the files of an earlier run there, and never touches any other."""
+"""A results folder. It replaces the files of an earlier run there, keeps any that were edited, and touches no other."""
 
+import os
 import shutil
 import tempfile
-from collections.abc import Mapping
-from contextlib import suppress
+import uuid
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from datetime import datetime
 from itertools import chain, count
@@ -11,21 +13,20 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from sr360.console import say
 from sr360.errors import InputError, refuse_all
-from sr360.files import DRAFT_PREFIX, RANDOM_NAME, read_json, replacing, write_json
+from sr360.files import DRAFT_PREFIX, RANDOM_NAME
 from sr360.report.draw import draw_report
 from sr360.report.figures.spots import Framing
+from sr360.report.owned import FIXED_NAMES, Owned, has_stamp, inside, read_owned, stamp, write_owned
 from sr360.report.results import Results
 
-OWNED = ".sr360-files.json"
-# The places to which a run writes. A list of owned files from someone else can name nothing beyond them.
-FIXED_NAMES = ("run.json", "scores.csv", "summary.csv", "errors.csv", "report.html", "published.html")
-FOLDERS = ("images/", "tables/", "figures/", "logs/", "studies/")
+EDITED = "edited"
 
 
-def new_folder(kind: str) -> Path:
-    stem = Path("results", f"{datetime.now():%Y-%m-%d-%H%M%S}-{kind}")
-    stem.parent.mkdir(exist_ok=True)
+def _dated_folder(parent: Path, ending: str = "") -> Path:
+    stem = parent / f"{datetime.now():%Y-%m-%d-%H%M%S}{ending}"
+    parent.mkdir(exist_ok=True)
     # Making it claims it, should two runs end within a second.
     for path in chain([stem], (Path(f"{stem}-{number}") for number in count(2))):
         with suppress(FileExistsError):
@@ -34,28 +35,39 @@ def new_folder(kind: str) -> Path:
     return path
 
 
-def _inside(folder: Path, name: str) -> bool:
-    """False if `..` or a linked folder would lead elsewhere."""
-    return (folder / name).parent.resolve() == (folder.resolve() / name).parent
+def new_folder(kind: str) -> Path:
+    return _dated_folder(Path("results"), f"-{kind}")
 
 
-def _owned(folder: Path) -> set[str]:
-    try:
-        names = read_json(folder / OWNED) if (folder / OWNED).exists() else []
-        return {name for name in names if (name in FIXED_NAMES or name.startswith(FOLDERS)) and _inside(folder, name)}
-    except (TypeError, AttributeError) as error:
-        raise InputError(f"{folder / OWNED} is damaged: {error}. Choose another --out.") from error
-
-
-def check_folder(folder: Path, names: tuple[str, ...] = FIXED_NAMES) -> None:
-    """Refuses a folder in which `names` would replace someone's files."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--out {folder} is a file, not a folder.")
-    owned = _owned(folder)
-    foreign = (name for name in names if name not in owned and ((folder / name).exists() or not _inside(folder, name)))
+def _refuse_foreign(folder: Path, names: Iterable[str], owned: Owned) -> None:
+    taken = (name for name in names if os.path.lexists(folder / name) or not inside(folder, name))
     refuse_all(
         "These would be overwritten, and sr360 did not write them. Choose another --out:",
-        (str(folder / name) for name in foreign),
+        (str(folder / name) for name in taken if name not in owned),
+    )
+
+
+def _reached(start: Path) -> set[Path]:
+    """Where a path leads, and the links within it."""
+    found, waiting = set(), [start]
+    while waiting:
+        if (path := Path(os.path.realpath(waiting.pop()))) not in found:
+            found.add(path)
+            waiting += filter(Path.is_symlink, path.rglob("*"))
+    return found
+
+
+def check_folder(folder: Path, reading: Iterable[Path] = ()) -> None:
+    """Refuses a folder in which results would replace someone's files, or any that the command is `reading`."""
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"--out {folder} is a file, not a folder.")
+    owned, root = read_owned(folder), folder.resolve()
+    _refuse_foreign(folder, FIXED_NAMES, owned)
+    # Results may lie within a dataset's or a method's folder: they are no part of it.
+    doomed = {root / part for name in owned for part in (Path(name), *Path(name).parents[:-1])}
+    refuse_all(
+        f"--out {folder} would replace files that this command reads. Choose another --out. They are in:",
+        (str(path) for path in dict.fromkeys(reading) if doomed and doomed & _reached(path)),
     )
 
 
@@ -67,32 +79,77 @@ def _is_copy(target: Path, source: Path) -> bool:
     return (ours.st_size, ours.st_mtime_ns) == (theirs.st_size, theirs.st_mtime_ns)
 
 
+@contextmanager
+def _staged(folder: Path, files: Mapping[str, Path]) -> Iterator[dict[str, Path]]:
+    """Copies of those that the folder lacks, near enough to be renamed into place."""
+    for parent in {folder, *((folder / name).parent for name in files)}:
+        for left in parent.glob(f"{DRAFT_PREFIX}{RANDOM_NAME}.*"):  # by a run that was killed
+            shutil.rmtree(left) if left.is_dir() and not left.is_symlink() else left.unlink()
+    staging = folder / f"{DRAFT_PREFIX}{uuid.uuid4().hex}.files"
+    staging.mkdir()
+    try:
+        lacking = (name for name in files if not _is_copy(folder / name, files[name]))
+        yield {name: Path(shutil.copy2(files[name], staging / str(number))) for number, name in enumerate(lacking)}
+    finally:
+        shutil.rmtree(staging)
+
+
+def _set_aside(folder: Path, names: list[str]) -> None:
+    if (folder / EDITED).is_symlink() or (folder / EDITED).is_file():
+        raise InputError(f"Edited files are kept in {folder / EDITED}, which is not a plain folder. Rename it.")
+    shelter = _dated_folder(folder / EDITED)
+    for name in names:
+        (shelter / name).parent.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        (folder / name).rename(shelter / name)
+    more = f" and {len(names) - 5} more" * (len(names) > 5)
+    say(f"Edited since sr360 wrote them, so moved to {shelter}: {', '.join(names[:5])}{more}.", "yellow")
+
+
 def install(folder: Path, files: Mapping[str, Path]) -> None:
-    """Makes `files`, by their place in the folder, all that sr360 has there."""
+    """Makes `files`, by their place in the folder, all that sr360 has there.
+
+    One that is in its place already stays as it is, and whose it is. Whatever needs room on the disk comes before the
+    first change to the earlier run.
+    """
     folder.mkdir(parents=True, exist_ok=True)
     with FileLock(folder / ".sr360.lock"):
-        check_folder(folder, tuple(files))
-        earlier = _owned(folder)
-        # Claimed first, so that an interrupted run can be repeated; run.json comes last and marks a whole one.
-        write_json(folder / OWNED, sorted({*earlier, *files}))
-        for name in earlier - files.keys() | earlier & {"run.json"}:
-            (folder / name).unlink(missing_ok=True)
-        for parent in {(folder / name).parent for name in files}:
-            for draft in parent.glob(f"{DRAFT_PREFIX}{RANDOM_NAME}.*"):  # left by a run that was killed
-                draft.unlink()
-        for name in sorted(files, key=lambda name: name == "run.json"):
-            if not _is_copy(folder / name, files[name]):
-                with replacing(folder / name) as draft:
-                    shutil.copy2(files[name], draft)
-        write_json(folder / OWNED, sorted(files))
+        earlier = read_owned(folder)
+        incoming = {name: path for name, path in files.items() if path != folder / name}
+        _refuse_foreign(folder, incoming, earlier)
+        with _staged(folder, incoming) as drafts:
+            now = {name: earlier[name] for name in earlier.keys() & files.keys()}
+            now |= {name: [stamp(name, drafts.get(name, folder / name))] for name in incoming}
+            either = {name: [*earlier.get(name, []), *now.get(name, [])] for name in earlier | now}
+            leaving = sorted(name for name in earlier if name in drafts or name not in files)
+            for name in drafts:
+                (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            # Claimed first, so that an interrupted run can be repeated.
+            write_owned(folder, either)
+            if edited := [name for name in leaving if not has_stamp(folder, name, either[name])]:
+                _set_aside(folder, edited)
+            # run.json goes first and comes last, so it marks a whole run.
+            for name in sorted(leaving, key=lambda name: name != "run.json"):
+                (folder / name).unlink(missing_ok=True)
+            for name in sorted(drafts, key=lambda name: name == "run.json"):
+                drafts[name].replace(folder / name)
+        write_owned(folder, now)
 
 
-def publish(results: Results, attachments: Mapping[str, Path], framing: Framing, folder: Path) -> None:
-    if framing != Framing():
-        results = replace(results, record=results.record | {"framing": framing.record()})
-    with tempfile.TemporaryDirectory() as name:
-        staging = Path(name)
-        results.save(staging)
+def _files_in(folder: Path) -> dict[str, Path]:
+    return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
+
+
+def publish(
+    results: Results, attachments: Mapping[str, Path], framing: Framing, folder: Path, *, redrawing: bool = False
+) -> None:
+    """`redrawing` says that the results were read from this folder, whose result files then stay as they are."""
+    record = results.record | ({"framing": framing.record()} if framing != Framing() else {})
+    with tempfile.TemporaryDirectory() as temporary:
+        staging = Path(temporary)
+        replace(results, record=record).save(staging)
+        untouched = {name: folder / name for name in _files_in(staging) if redrawing}
+        if record != results.record:
+            untouched.pop("run.json", None)
         draw_report(Results.load(staging), attachments, staging)
-        made = {path.relative_to(staging).as_posix(): path for path in staging.rglob("*") if path.is_file()}
-        install(folder, {**attachments, **made})
+        install(folder, {**attachments, **_files_in(staging), **untouched})
