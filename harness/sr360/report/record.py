@@ -22,6 +22,7 @@ class _Image(TypedDict):
     name: str
     sha256: str
     trimmed_to: NotRequired[dict[str, list[int]]]
+    inputs: NotRequired[dict[str, str]]  # the hashes of its ready-made inputs, by scale
 
 
 @_open
@@ -33,6 +34,8 @@ class _Dataset(TypedDict):
     demonstration: bool
     composition: NotRequired[dict[str, dict[str, int]]]
     images: list[_Image]
+    unused_inputs: NotRequired[bool]  # it has low-resolution files, which the protocol did not use
+    left_out: NotRequired[dict[str, str]]  # duplicates, each with the scene that it repeats
 
 
 @_open
@@ -84,6 +87,7 @@ class _Record(TypedDict):
     paper: NotRequired[_Paper]
     framing: NotRequired[_Framing]  # where the user had the comparison figures look
     merged: NotRequired[list[list[str]]]  # the commands of the further runs
+    uncompared_inputs: NotRequired[list[str]]  # the scales at which one of them had no hashes of its inputs
 
 
 def checked_record(record: Any) -> dict[str, Any]:
@@ -103,3 +107,16 @@ def unlike_images(first: dict[str, Any], other: dict[str, Any]) -> list[str]:
         for record in (first, other)
     )
     return sorted({name for name, _ in ours ^ theirs})
+
+
+def unlike_inputs(first: dict[str, Any], other: dict[str, Any]) -> list[str]:
+    """The names of the images whose ready-made inputs differ, at a scale for which both runs have their hashes."""
+    ours, theirs = (
+        {
+            (image["name"], scale): sha256
+            for image in record.get("dataset", {}).get("images", [])
+            for scale, sha256 in image.get("inputs", {}).items()
+        }
+        for record in (first, other)
+    )
+    return sorted({name for name, scale in ours.keys() & theirs.keys() if ours[name, scale] != theirs[name, scale]})

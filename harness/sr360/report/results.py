@@ -54,6 +54,16 @@ def means(scores: pd.DataFrame, row: dict[str, Any]) -> dict[str, float]:
     return found
 
 
+def _told_apart(summary: pd.DataFrame) -> pd.DataFrame:
+    """Methods that share a label get their names added, unless the label is the name. So does a "Reference"."""
+    while True:
+        labels, names = summary["label"].map(lambda label: " ".join(label.split())).astype(str), summary["method"]
+        shared = (names.groupby(labels).transform("nunique") > 1) & (labels.str.lower() != names)
+        if not (unclear := shared | (labels == "Reference")).any():
+            return summary
+        summary = summary.assign(label=summary["label"].mask(unclear, labels + " (" + names + ")"))
+
+
 @dataclass(frozen=True)
 class Results:
     record: dict[str, Any]
@@ -61,6 +71,9 @@ class Results:
     scores: pd.DataFrame  # a row for each of those, each image and each seed
     errors: pd.DataFrame  # for each of those, the squared error by latitude and beside the seam
     studies: dict[str, "Results"] = field(default_factory=dict)  # what `harness paper` runs beside the comparison
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "summary", _told_apart(self.summary))
 
     @classmethod
     def from_rows(cls, record: dict[str, Any], summary: Rows, scores: Rows, errors: Rows) -> "Results":
@@ -97,6 +110,16 @@ class Results:
 
     def rows(self, scale: Any) -> pd.DataFrame:
         return at_scale(self.summary, scale)
+
+    def entries(self, method: str, scale: Any) -> list[dict[str, Any]]:
+        """What run.json says of a row, for each of its seeds."""
+        return [each for each in self.record["methods"] if (each["name"], str(each["scale"])) == (method, str(scale))]
+
+    def made_here(self, rows: pd.DataFrame) -> pd.DataFrame:
+        """The rows without those that `harness score` took from a folder."""
+        if "outputs" not in self.record:
+            return rows
+        return rows.loc[[bool(self.entries(*key)) for key in zip(rows["method"], rows["scale"], strict=True)]]
 
 
 def _check_rows(record: dict[str, Any], summary: pd.DataFrame, scores: pd.DataFrame) -> None:

@@ -5,10 +5,11 @@ from dataclasses import replace
 from sr360.report.claims.costs import cost_claims
 from sr360.report.claims.published import PUBLISHED, SCALE
 from sr360.report.claims.quality import quality_claims
-from sr360.report.results import METRICS, Results
+from sr360.report.results import METRICS, Results, at_scale
 from sr360.report.tables.columns import HEADINGS, figure_cell, measured
 from sr360.report.tables.notes import subject
 from sr360.report.tables.table import Column, Table
+from sr360.report.tables.trainings import marked, on_weights
 
 
 def introduction(results: Results) -> list[str]:
@@ -28,14 +29,16 @@ def introduction(results: Results) -> list[str]:
 
 
 def _side_by_side(title: str, stated: dict[str, list[float]], run: Results, scale: int, metrics: list[str]) -> Table:
-    labels = run.rows(scale).set_index("method")["label"]
-    columns = [Column.of_words("method", "Method", [labels.get(method, method) for method in stated])]
+    rows = marked(run, at_scale(run.summary[run.summary["method"].isin(stated)], scale))
+    labels, marks = (rows.set_index("method")[name] for name in ("label", "mark"))
+    names = Column.of_words("method", "Method", [labels.get(method, method) for method in stated])
+    columns = [names.with_marks(marks.get(method, "") for method in stated)]
     for index, metric in enumerate(metrics):
         cells = [figure_cell(metric, figures[index]) for figures in stated.values()]
         ours = measured(run, scale, metric, list(stated), marked=False)
         columns.append(Column(f"published_{metric}", "published", cells, HEADINGS[metric][0]))
         columns.append(replace(ours, key=f"measured_{metric}", heading="measured", group=ours.heading))
-    return Table(title, columns)
+    return Table(title, columns, list(on_weights(run, rows)) if any(marks) else [])
 
 
 def claim_tables(results: Results) -> dict[str, Table]:

@@ -43,7 +43,9 @@ def look(index: int) -> dict[str, Any]:
 
 
 def wrapped(text: str, letters: int = 60) -> str:
-    return textwrap.fill(text, letters, max_lines=3, placeholder="…")
+    """In three lines at most. The end stays, since it tells like labels apart."""
+    lines = textwrap.wrap(text, letters)
+    return "\n".join(lines if len(lines) <= 3 else [lines[0], f"{lines[1]}…", lines[-1]])
 
 
 @contextmanager

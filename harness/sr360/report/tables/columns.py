@@ -73,5 +73,6 @@ def measured(results: Results, scale: Any, name: str, methods: list[str], *, mar
 
 
 def labels(rows: pd.DataFrame) -> Column:
+    """For `marked` rows."""
     texts = [str(row.label) + (f" ({row.status})" if row.status != "ok" else "") for row in rows.itertuples()]
-    return Column.of_words("method", "Method", texts)
+    return Column.of_words("method", "Method", texts).with_marks(rows["mark"])

@@ -60,8 +60,12 @@ def _text(text: str) -> str:
     return "".join(map(_character, " ".join(text.split())))
 
 
+def _raised(mark: str) -> str:
+    return rf"\textsuperscript{{{mark}}}" if mark else ""
+
+
 def _cell(cell: Cell, stacked: bool) -> str:
-    figure = FORMS.get(cell.place, "%s") % _text(cell.text)
+    figure = FORMS.get(cell.place, "%s") % _text(cell.text) + _raised(cell.mark)
     if not cell.margin_text:
         return figure
     margin = rf"{{\tiny$\pm${cell.margin_text}}}"
@@ -102,7 +106,8 @@ def _table_lines(table: Table) -> Iterator[str]:
         yield " & ".join(f"{{{_cell(cell, stacked=figures > 2 * NARROW)}}}" for cell in row) + r" \\"
     yield r"\bottomrule"
     yield r"\end{tabular}"
-    yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {_text(' '.join(table.footnotes))}}}"
+    notes = " ".join(_raised(note.mark) + _text(note.text) for note in table.footnotes)
+    yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {notes}}}"
     yield rf"\end{{{kind}}}"
 
 

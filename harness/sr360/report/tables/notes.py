@@ -7,6 +7,9 @@ import numpy as np
 import pandas as pd
 
 from sr360.report.results import Results, of_row
+from sr360.report.tables.rows import named, networks, whose
+from sr360.report.tables.table import Note
+from sr360.report.tables.trainings import on_weights
 
 
 def subject(record: dict[str, Any]) -> str:
@@ -22,8 +25,7 @@ def subject(record: dict[str, Any]) -> str:
     return f"{dataset['name']}, {images}" + (" (a demonstration)" if dataset["demonstration"] else "")
 
 
-def on_scores(results: Results, scales: list[Any]) -> Iterator[str]:
-    dataset, protocol = results.record["dataset"], results.record["protocol"]
+def _on_dataset(dataset: dict[str, Any]) -> Iterator[str]:
     if dataset["demonstration"]:
         yield "This is a demonstration on synthetic scenes. Its scores say nothing about real panoramas."
     elif composition := dataset.get("composition"):
@@ -31,17 +33,54 @@ def on_scores(results: Results, scales: list[Any]) -> Iterator[str]:
             split: " + ".join(f"{n} {part}" for part, n in parts.items()) for split, parts in composition.items()
         }
         yield f"Composition: {'; '.join(f'{split} {text}' for split, text in origins.items())}."
-    yield f"Protocol {protocol['name']} v{protocol['version']}: {protocol['summary']}."
-    seeds = results.scores["seed"].nunique()
-    over = f"the images and {seeds} training seeds" if seeds > 1 else "the images"
-    yield f"Scores are means over {over}. VP is the six viewports."
-    if seeds == 1:
-        yield "Each network was trained once, so intervals and tests leave out how much trainings differ."
-    if (precision := results.record.get("precision", "float32")) != "float32":
-        yield f"The networks ran in {precision}."
-    sizes = {f"x{scale}" for scale in scales}
-    if trimmed := sum(bool(sizes & image.get("trimmed_to", {}).keys()) for image in dataset["images"]):
-        yield f"Trimmed to a 2:1 size that the scale divides: {trimmed} of the images (see run.json)."
+    if repeats := [f"{name} repeats {first}" for name, first in dataset.get("left_out", {}).items()]:
+        more = f"; {len(repeats) - 3} more are in run.json" * (len(repeats) > 3)
+        yield f"Left out as duplicates: {'; '.join(repeats[:3])}{more}."
+
+
+def _on_protocol(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    record, ran = results.record, results.made_here(rows)
+    dataset, protocol = record["dataset"], record["protocol"]
+    name = f"Protocol {protocol['name']} v{protocol['version']}"
+    if len(ran) == len(rows):
+        yield f"{name}: {protocol['summary']}."
+    else:
+        inputs, _, scoring = protocol["summary"].rpartition("; ")
+        yield f"{name}: {scoring}." + f" For {named(ran, rows)}: {inputs}." * bool(len(ran))
+        yield f"sr360 did not see the inputs{whose(' of {}', rows.drop(ran.index), rows)}."
+    sizes = {f"x{scale}" for scale in ran["scale"]}
+    if sizes and dataset.get("unused_inputs"):
+        yield "This protocol does not use the dataset's own low-resolution files."
+    if unsure := sorted(sizes.intersection(record.get("uncompared_inputs", []))):
+        yield f"The merged runs' inputs could not be compared at {', '.join(unsure).replace('x', '×')}."
+    for size in sorted(sizes):
+        if trimmed := sum(size in image.get("trimmed_to", {}) for image in dataset["images"]):
+            whom = whose(" for {}", ran, rows) + f" at ×{size[1:]}" * (len(sizes) > 1)
+            yield f"Trimmed{whom} to a 2:1 size that the scale divides: {trimmed} of the images (see run.json)."
+
+
+def _on_seeds(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    keys = zip(rows["method"], rows["scale"], strict=True)
+    rows = rows.assign(seeds=[of_row(results.scores, *key)["seed"].nunique() for key in keys])
+    trained = networks(rows)
+    over = "".join(
+        f", and over {seeds} training seeds for {whose('{}', group, trained, 'each network')}"
+        for seeds, group in trained[trained["seeds"] > 1].groupby("seeds")
+    )
+    yield f"Scores are means over the images{over}. VP is the six viewports."
+    if len(once := trained.query("status == 'ok' and weights != '' and seeds < 2")):
+        whom = whose("{} was" if once["label"].nunique() == 1 else "{} were", once, trained, "Each network was")
+        yield f"{whom} trained once, so intervals and tests leave out how much trainings differ."
+
+
+def on_scores(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    yield from _on_dataset(results.record["dataset"])
+    yield from _on_protocol(results, rows)
+    yield from _on_seeds(results, rows)
+    # A command chooses its own precision, and sr360 cannot count its parameters.
+    loaded = networks(rows).dropna(subset="params")
+    if (precision := results.record.get("precision", "float32")) != "float32" and len(loaded):
+        yield f"{whose('{}', loaded, networks(rows), 'The networks')} ran in {precision}."
 
 
 def machine_name(machine: dict[str, Any]) -> str:
@@ -49,16 +88,23 @@ def machine_name(machine: dict[str, Any]) -> str:
     return str(hardware.get("gpu") or f"{hardware.get('cpu')} (threads: {hardware.get('threads')})")
 
 
-def on_costs(results: Results, scale: Any) -> Iterator[str]:
-    machine = results.record.get("machine")
-    if machine and (size := machine["cost_sizes"].get(f"x{scale}")):
+def on_costs(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    """For the rows of one scale."""
+    machine, ran = results.record.get("machine"), results.made_here(rows)
+    if machine and len(ran) and (size := machine["cost_sizes"].get(f"x{ran['scale'].iloc[0]}")):
+        timings, time = set(ran["timing"]), ""
+        place = f"on {machine_name(machine)}, {machine['runtime']} runtime"
+        if timings - {"", "wall", "elsewhere"}:
+            which = "Time without †" if "wall" in timings else "Time"
+            time = f" {which} is the median forward pass in {results.record.get('precision')} {place}."
+        elif "wall" in timings:
+            time = f" Time was measured {place}."
         yield (
-            f"Costs are for one {'×'.join(map(str, size))} output. FLOPs are 2 × MACs. Time is the median forward pass "
-            f"in {results.record.get('precision')} on {machine_name(machine)}, {machine['runtime']} runtime. "
-            "Peak is tensor memory."
+            f"Costs{whose(' of {}', ran, rows)} are for one {'×'.join(map(str, size))} output. FLOPs are 2 × MACs."
+            f"{time} Peak is tensor memory."
         )
     row: Any
-    for row in results.rows(scale).itertuples():
+    for row in rows.itertuples():
         if row.uncounted:
             yield f"≥ {row.label} also uses operations that could not be counted: {row.uncounted}."
         if row.timing == "wall":
@@ -69,19 +115,14 @@ def on_costs(results: Results, scale: Any) -> Iterator[str]:
             yield f"{row.label} ran on another machine or runtime, so its time and memory are left out."
 
 
-def on_rows(results: Results, scales: list[Any]) -> Iterator[str]:
-    rows = pd.concat([results.rows(scale) for scale in scales])
-    weighted = rows[(rows["weights"] != "") & (rows["status"] == "ok")]
-    groups = sorted(weighted.groupby(["preset", "weights"], sort=False), key=lambda item: len(item[1]))
-    for (preset, origin), group in groups:
-        owners = f" of {', '.join(group['label'].unique())}"
-        if group is groups[-1][1] and (len(groups) == 1 or len(group) > 2):
-            owners = " of the others" * (len(groups) > 1)
-        yield f"Weights{owners}: {preset} preset; {origin}."
+def on_rows(results: Results, rows: pd.DataFrame) -> Iterator[str | Note]:
+    """For `marked` rows."""
+    yield from on_weights(results, rows)
     row: Any
     for row in rows.itertuples():
+        name = named(rows.loc[[row.Index]], rows)
         if row.status != "ok":
-            yield f"{row.label}{f' ×{row.scale}' * (len(scales) > 1)} {row.status}. {row.reason}"
+            yield f"{name} {row.status}. {row.reason}"
         scores = of_row(results.scores, row.method, row.scale)
         if len(exact := scores.loc[(scores[["ws_psnr", "vp_psnr"]] == np.inf).any(axis=1), "image"].unique()):
-            yield f"∞ {row.label} equals the reference on {', '.join(exact)}, so its mean PSNR is infinite."
+            yield f"∞ {name} equals the reference on {', '.join(exact)}, so its mean PSNR is infinite."

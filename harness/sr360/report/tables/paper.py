@@ -6,27 +6,32 @@ from sr360.report.results import METRICS, Results
 from sr360.report.studies import SWITCHES, settings_by_row
 from sr360.report.tables import notes
 from sr360.report.tables.columns import labels, measured
+from sr360.report.tables.rows import networks
 from sr360.report.tables.table import Column, Table
+from sr360.report.tables.trainings import marked
 
 
 def _comparison(results: Results) -> Table:
-    rows = results.summary.drop_duplicates("method")
-    columns = [
-        replace(measured(results, scale, metric, list(rows["method"])), key=f"x{scale}_{metric}", group=f"×{scale}")
-        for scale in results.scales
-        for metric in METRICS
-    ]
+    """A line for each label, since a method may have other settings at another scale."""
+    rows, columns = marked(results, results.summary), []
+    marks = {str(label): ",".join(sorted(set(own) - {""})) for label, own in rows.groupby("label", sort=False)["mark"]}
+    for scale in results.scales:
+        by_label = results.rows(scale).set_index("label")["method"]
+        methods = [by_label.get(label, "") for label in marks]
+        columns += [
+            replace(measured(results, scale, metric, methods), key=f"x{scale}_{metric}", group=f"×{scale}")
+            for metric in METRICS
+        ]
     return Table(
         f"Panorama and viewport scores: {notes.subject(results.record)}",
-        [Column.of_words("method", "Method", list(rows["label"])), *columns],
-        [*notes.on_scores(results, results.scales), *notes.on_rows(results, results.scales)],
+        [Column.of_words("method", "Method", list(marks)).with_marks(marks.values()), *columns],
+        [*notes.on_scores(results, rows), *notes.on_rows(results, rows)],
     )
 
 
 def _efficiency(results: Results) -> Table:
     scale = results.scales[0]
-    rows = results.rows(scale)
-    rows = rows[(rows["params"] != 0).fillna(True)]
+    rows = marked(results, networks(results.rows(scale)))
     columns = [
         measured(results, scale, name, list(rows["method"])) for name in ("gflops", "ws_psnr", "params", "seconds")
     ]
@@ -34,16 +39,20 @@ def _efficiency(results: Results) -> Table:
     return Table(
         f"Efficiency at ×{scale}: {notes.subject(results.record)}",
         [labels(rows), *columns],
-        [*notes.on_scores(results, [scale]), *marks, *notes.on_costs(results, scale), *notes.on_rows(results, [scale])],
+        [*notes.on_scores(results, rows), *marks, *notes.on_costs(results, rows), *notes.on_rows(results, rows)],
     )
 
 
-def _study(study: Results, title: str, settings: list[Column], figures: list[str], remark: str) -> Table:
+def _study(study: Results, title: str, settings: list[Column], figures: list[str]) -> Table:
     scale, methods = study.scales[0], list(study.summary["method"])
+    rows = marked(study, study.summary)
+    remark = f"Each row is a training of its own{', with the same data and budget' * (not any(rows['mark']))}."
+    remark += " FLOPs are 2 × MACs." * ("gflops" in figures)
+    settings = [settings[0].with_marks(rows["mark"]), *settings[1:]]
     return Table(
         f"{title} at ×{scale}: {notes.subject(study.record)}",
         [*settings, *(measured(study, scale, name, methods, marked=name in METRICS) for name in figures)],
-        [remark, *notes.on_scores(study, [scale]), *notes.on_rows(study, [scale])],
+        [remark, *notes.on_scores(study, rows), *notes.on_rows(study, rows)],
     )
 
 
@@ -52,16 +61,14 @@ def _ablation(study: Results) -> Table:
         Column.of_words(key, name, ["yes" if row.get(key) else "no" for row in settings_by_row(study).values()])
         for key, name in SWITCHES.items()
     ]
-    remark = "Each row is a training of its own, with the same data and budget."
-    return _study(study, "Ablation of ODA-SRN", switches, ["ws_psnr", "ws_ssim"], remark)
+    return _study(study, "Ablation of ODA-SRN", switches, ["ws_psnr", "ws_ssim"])
 
 
 def _segments(study: Results) -> Table:
     counts = Column.of_words(
         "segments", "Segments", [str(row.get("segments")) for row in settings_by_row(study).values()]
     )
-    remark = "Each row is a training of its own, with the same data and budget. FLOPs are 2 × MACs."
-    return _study(study, "Segments of ODA-SRN", [counts], ["ws_psnr", "ws_ssim", "gflops"], remark)
+    return _study(study, "Segments of ODA-SRN", [counts], ["ws_psnr", "ws_ssim", "gflops"])
 
 
 def paper_tables(results: Results) -> dict[str, Table]:

@@ -9,6 +9,7 @@ from sr360.report.statistics import Estimate, all_leads, grids
 from sr360.report.tables import notes
 from sr360.report.tables.columns import HEADINGS, labels, measured
 from sr360.report.tables.table import Cell, Column, Table
+from sr360.report.tables.trainings import marked
 
 
 def title(results: Results, scale: Any) -> str:
@@ -16,7 +17,7 @@ def title(results: Results, scale: Any) -> str:
 
 
 def summary_table(results: Results, scale: Any) -> Table:
-    rows, scored = results.rows(scale), "dataset" in results.record
+    rows, scored = marked(results, results.rows(scale)), "dataset" in results.record
     timed = "machine" in results.record and not pd.isna(scale)
     figures = [
         measured(results, scale, name, list(rows["method"]), marked=name in METRICS)
@@ -24,9 +25,9 @@ def summary_table(results: Results, scale: Any) -> Table:
         if (scored if name in METRICS else timed)
     ]
     remarks = [
-        *(notes.on_scores(results, [scale]) if scored else ()),
-        *notes.on_costs(results, scale),
-        *notes.on_rows(results, [scale]),
+        *(notes.on_scores(results, rows) if scored else ()),
+        *notes.on_costs(results, rows),
+        *notes.on_rows(results, rows),
     ]
     return Table(title(results, scale), [labels(rows), *figures], remarks)
 

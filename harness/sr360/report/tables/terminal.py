@@ -7,10 +7,16 @@ import rich.table
 from rich.text import Text
 
 from sr360.console import printable, terminal
-from sr360.report.tables.table import Table
+from sr360.report.tables.table import LETTERS, Table
 
 ROOMY_COLUMNS = 100
 STYLES = {"best": "bold", "second": "underline"}
+
+
+def _raised(mark: str) -> str:
+    if mark and terminal().options.ascii_only:
+        return f"^{mark} "
+    return "".join(LETTERS.get(letter, letter) for letter in mark)
 
 
 def show(table: Table) -> None:
@@ -26,8 +32,8 @@ def show(table: Table) -> None:
         width = max(map(len, [*words, *(cell.text for cell in column.cells)]))
         grid.add_column(Text(printable("\n".join(words))), justify="right", no_wrap=True, min_width=width)
     for row in table.rows:
-        grid.add_row(*(Text(printable(cell.text), STYLES.get(cell.place, "")) for cell in row))
+        grid.add_row(*(Text(printable(cell.text) + _raised(cell.mark), STYLES.get(cell.place, "")) for cell in row))
     console.print(f"\n{printable(table.title)}", style="bold")
     console.print(grid)
-    for note in table.notes:
-        console.print(printable(note), style="dim", soft_wrap=True)
+    for note in table.remarks:
+        console.print(_raised(note.mark) + printable(note.text), style="dim", soft_wrap=True)
