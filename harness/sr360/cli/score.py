@@ -15,6 +15,9 @@ def score(
     made_at: Annotated[
         int | None, typer.Option("--scale", min=2, help="The scale that they were enlarged by, for merging with a run.")
     ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What to call the method. By default, SR_DIR's path names it.")
+    ] = None,
     out: options.Out = None,
 ) -> None:
     """Score anyone's outputs against their references, paired by name."""
@@ -23,7 +26,7 @@ def score(
 
     chosen = find_protocol(protocol)
     deliver(
-        lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj, made_at), {}),
+        lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj, made_at, label=label), {}),
         out,
         "score",
         reading=[sr_dir, hr_dir],

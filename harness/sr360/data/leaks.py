@@ -1,10 +1,12 @@
 """Finds test images that a split or a set of weights has already seen."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from sr360.data.fingerprint import similar_pairs
 from sr360.data.panorama import Panorama
+from sr360.errors import refuse_all
 
 
 class Identified(Protocol):
@@ -19,6 +21,24 @@ def same_scenes(left: Sequence[Identified], right: Sequence[Identified]) -> list
     pairs = {(i, j) for i, j, _ in similar_pairs([a.fingerprint for a in left], [b.fingerprint for b in right])}
     by_hash = {b.sha256: j for j, b in enumerate(right)}
     return sorted(pairs | {(i, by_hash[a.sha256]) for i, a in enumerate(left) if a.sha256 in by_hash})
+
+
+def repeats(images: Sequence[Identified]) -> dict[int, int]:
+    """The index of each later copy of a scene, with that of the first. A chain of near-duplicates is one scene."""
+    firsts = list(range(len(images)))
+    for i, j in same_scenes(images, images):
+        first, later = sorted((firsts[i], firsts[j]))
+        if first != later:
+            firsts = [first if index == later else index for index in firsts]
+    return {index: first for index, first in enumerate(firsts) if first != index}
+
+
+def refuse_repeats(paths: Sequence[Path], images: Sequence[Identified]) -> None:
+    """Intervals and paired tests take each image for a sample of its own."""
+    refuse_all(
+        "Test images must be different scenes. Remove one of each pair:",
+        (f"{paths[first]} and {paths[later]} show the same scene." for later, first in repeats(images).items()),
+    )
 
 
 def identities(panoramas: Sequence[Panorama]) -> list[dict[str, str]]:

@@ -63,7 +63,7 @@ def repeat(kept: Results, at_hand: AtHand, fresh: Store) -> Results:
     described = record.get("dataset", {})
     data = at_hand.dataset or described.get("argument", "")
     if "outputs" in record and not record["methods"]:
-        return score_folders(Path(record["outputs"]), Path(data), protocol, [], kept.scales[0])
+        return score_folders(Path(record["outputs"]), Path(data), protocol, [], kept.scales[0], repeating=kept)
     done = {(row.method, row.scale): str(row.label) for row in kept.summary.query("status == 'ok'").itertuples()}
     entries = (entry for entry in record["methods"] if (entry["name"], entry["scale"]) in done)
     outcomes = [_outcome(entry, done[entry["name"], entry["scale"]], at_hand) for entry in entries]
