@@ -28,4 +28,4 @@ def upscale(
     """Enlarge your own panoramas with one method, to NAME_x4.jpg and the like."""
     from sr360.pipeline.upscaling import upscale_files
 
-    upscale_files(options.experiment_from(context, methods=method), files, out, overwrite)
+    raise typer.Exit(0 if upscale_files(options.experiment_from(context, methods=method), files, out, overwrite) else 1)

@@ -3,12 +3,13 @@
 import re
 
 
-def _pattern(tag: str) -> re.Pattern[bytes]:
-    return re.compile(rb"((?<!/)GPano:%b\s*(?:=\s*[\"']|>)\s*)([\w.]+)" % tag.encode())
+def value_pattern(name: str) -> re.Pattern[bytes]:
+    """Finds a property that holds a word or a number: first what leads up to the value, then the value."""
+    return re.compile(rb"((?<!/)%b\s*(?:=\s*[\"']|>)\s*)([\w.]+)" % name.encode())
 
 
 def read_tag(xmp: bytes, tag: str) -> str | None:
-    match = _pattern(tag).search(xmp)
+    match = value_pattern(f"GPano:{tag}").search(xmp)
     return match[2].decode() if match else None
 
 
@@ -27,5 +28,15 @@ def with_size(xmp: bytes, width: int, height: int) -> bytes:
     for kind in ("CroppedAreaImage", "FullPano"):
         sizes |= {f"{kind}Width": width, f"{kind}Height": height}
     for tag, pixels in sizes.items():
-        xmp = _pattern(f"{tag}Pixels").sub(rb"\g<1>%d" % pixels, xmp)
+        xmp = value_pattern(f"GPano:{tag}Pixels").sub(rb"\g<1>%d" % pixels, xmp)
     return xmp
+
+
+def alone(xmp: bytes) -> bytes:
+    """A packet of nothing but the GPano tags."""
+    tags = dict(re.findall(rb"(?<!/)(GPano:\w+)\s*(?:=\s*[\"']|>)([^\"'<]*)", xmp))
+    return (
+        b'<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">'
+        b'<rdf:Description rdf:about="" xmlns:GPano="http://ns.google.com/photos/1.0/panorama/" %b/>'
+        b"</rdf:RDF></x:xmpmeta>" % b" ".join(b'%b="%b"' % tag for tag in tags.items())
+    )
