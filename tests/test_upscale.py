@@ -1,3 +1,5 @@
+import os
+import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +13,9 @@ from torch import nn
 from sr360.data import gpano
 from sr360.images import read_image
 from sr360.nn.pixels import to_levels
+from sr360.pipeline.experiment import Experiment
 from sr360.worker.pieces import enlarge_in_strips
-from support import make_method, returning, save, scene
+from support import COMMAND, make_method, returning, save, scene
 
 UPSCALE = "upscale --runtime local --method"
 
@@ -90,3 +93,58 @@ def test_what_cannot_be_enlarged_is_refused(harness):
     printed = harness(UPSCALE, "bicubic", "flat.png", "huge.png", "absent.png", status=2)
     assert all(cause in printed for cause in ("not 2:1", "above the limit", "absent.png"))
     assert "harness train" in harness(UPSCALE, "srcnn", save("a.png", scene(0)), "--preset", "paper", status=2)
+
+
+def test_a_batch_goes_on_past_files_that_cannot_be_used(harness):
+    Path("cut.png").write_bytes(save("first.png", scene(0)).read_bytes()[:999])
+    Path("first.xmp").write_text("a sidecar, whose output would have the same name")
+    Path("loop.png").symlink_to("loop.png")
+    Image.new("L", (8192, 4096)).save("huge.png")
+    Path("blocked_x4.png").mkdir()
+    causes = {
+        "cut.png": "truncated",
+        "first.xmp": "cannot be read",
+        "loop.png": "cannot be read",
+        "huge.png": "above the limit",
+        save("flat.png", scene(0)[:, :60]): "not 2:1",
+        save("crash.png", scene(0, 40)): "status 7",
+        save("blocked.png", scene(0)): "blocked_x4.png",
+        save("nan.png", scene(0, 32)): "NaN",
+    }
+    method = make_method(
+        "picky", returning("os._exit(7) if image.shape[2] == 40 else large + 0 / (0 * large + image.shape[2] - 32)")
+    )
+    printed = harness(UPSCALE, method, *causes, "first.png", save("last.png", scene(1)), "--overwrite", status=1)
+    lines = {line.split()[2].rstrip(":"): line for line in printed.splitlines() if line.startswith("Not enlarged")}
+    assert len(lines) == len(causes)
+    assert all(cause in lines[str(name)] for name, cause in causes.items()), printed
+    assert sorted(path.name for path in Path().glob("*_x4.*") if path.is_file()) == ["first_x4.png", "last_x4.png"]
+    printed = harness(UPSCALE, "bicubic", "cut.png", "flat.png", status=2)
+    assert all(cause in printed for cause in ("truncated", "not 2:1"))
+
+
+def test_a_method_that_cannot_be_loaded_blames_no_file(harness):
+    method = make_method("broken", "def build(scale): raise RuntimeError('no luck')")
+    printed = harness(UPSCALE, method, save("a.png", scene(0)), save("b.png", scene(1)), status=1)
+    assert (printed.count("no luck"), "a.png" in printed) == (1, False)
+
+
+def test_a_file_replaced_meanwhile_keeps_its_own_tags(harness, monkeypatch):
+    run_job = Experiment.run_job
+
+    def replace_first(*arguments, **work):
+        save("a.jpg", scene(1), xmp=b"<other/>")
+        run_job(*arguments, **work)
+
+    monkeypatch.setattr(Experiment, "run_job", replace_first)
+    harness(UPSCALE, "bicubic", save("a.jpg", scene(0), xmp=b"<own/>"))
+    with Image.open("a_x4.jpg") as image:
+        assert image.info["xmp"] == b"<own/>"
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "cp1252", "cp874"])
+@pytest.mark.parametrize("command", ["methods", "--help"])
+def test_output_survives_a_narrow_code_page(command, encoding):
+    make_method("mine", toml='description = "γ ≥ 1"', parent="methods")
+    ended = subprocess.run([*COMMAND, command], env=os.environ | {"PYTHONIOENCODING": encoding}, capture_output=True)
+    assert ended.returncode == 0, ended.stderr

@@ -1,7 +1,8 @@
 """The `harness` command. Each module parses, calls and prints, and imports what is slow only when it runs."""
 
 import sys
-from typing import Annotated
+from io import TextIOWrapper
+from typing import Annotated, cast
 
 import typer
 
@@ -63,6 +64,7 @@ def _start(
 
 
 def main(arguments: list[str] | None = None) -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(errors="replace")  # a code page may lack × or °
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
         app(arguments, prog_name="harness", obj=["harness", *arguments])
