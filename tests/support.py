@@ -1,6 +1,7 @@
 """Small panoramas and plugins, and a way to call the command."""
 
 import io
+import re
 import subprocess
 import sys
 import textwrap
@@ -90,6 +91,14 @@ def make_method(name, code=NEAREST, toml="", parent="."):
     (folder / "method.toml").write_text(f'name = "{name}"\n{textwrap.dedent(toml)}', encoding="utf-8")
     (folder / "model.py").write_text(textwrap.dedent(code), encoding="utf-8")
     return f"./{folder}"
+
+
+def but(line, **flags):
+    """A command line with other values for some of its flags."""
+    for flag, value in flags.items():
+        line, count = re.subn(rf"--{flag} \S+", f"--{flag} {value}", line)
+        assert count == 1
+    return line
 
 
 def summary(folder="out"):

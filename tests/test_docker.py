@@ -25,6 +25,7 @@ from support import (
     COMMAND,
     NEAREST,
     TINY,
+    but,
     make_dataset,
     make_method,
     returning,
@@ -41,10 +42,10 @@ PLAIN_DOCKERFILE = "ARG BASE_IMAGE\nFROM ${BASE_IMAGE}\nCOPY main.py /\n"
 # Writes a flat grey picture for each input, with nothing but the standard library.
 GREY = """
 import os, struct, sys
-def grey(name, as_name=None, scale=int(sys.argv[3])):
+def grey(name, as_name=None, scale=int(sys.argv[3]), level=b"w"):
     width, height = (side * scale for side in struct.unpack(">II", open(f"{sys.argv[1]}/{name}", "rb").read()[16:24]))
     with open(f"{sys.argv[2]}/{as_name or name}", "wb") as file:
-        file.write(b"P5 %d %d 255 " % (width, height) + b"w" * width * height)
+        file.write(b"P5 %d %d 255 " % (width, height) + level * width * height)
 names = sorted(os.listdir(sys.argv[1]))
 """
 
@@ -76,7 +77,7 @@ def our_containers(engine):
 def test_every_built_in_method_scores_as_it_does_locally(engine, harness):
     make_dataset(height=320, test=1)
     assert "docker runtime" in harness(RUN, "all")
-    harness(RUN, "all", "--runtime", "local", "--out", "local")
+    harness(but(RUN, runtime="local", out="local"), "all")
     np.testing.assert_allclose(scores()["ws_psnr"], scores("local")["ws_psnr"], rtol=0, atol=1e-3)
     assert summary()["gmacs"].equals(summary("local")["gmacs"])
     images = [entry["software"]["image_id"] for entry in json.loads(Path("out/run.json").read_text())["methods"]]
@@ -123,7 +124,7 @@ def test_a_plugin_without_torch_gets_scores_and_a_wall_time(engine, harness):
     row = summary().loc["grey"]
     assert row[["params", "gmacs", "gflops", "peak_mb"]].isna().all()
     assert (row.timing, row.seconds > 0, 5 < row.ws_psnr < 30) == ("wall", True, True)
-    assert "needs --runtime docker" in harness(RUN, method, "--runtime", "local", status=1)
+    assert "needs --runtime docker" in harness(but(RUN, runtime="local"), method, status=1)
 
 
 def test_bad_outputs_fail_their_method_and_name_the_image(engine, harness):
@@ -134,6 +135,7 @@ def test_bad_outputs_fail_their_method_and_name_the_image(engine, harness):
         "small": ("for name in names: grey(name, scale=2)", "'scene4' is 48×24, not 96×48"),
         "garbled": ("open(sys.argv[2] + '/scene4.png', 'w').write('?')", "scene4.png cannot be read"),
         "linked": (f"os.symlink('{reference}', sys.argv[2] + '/scene4.png')", "'scene4' is not a plain file"),
+        "white": ("for name in names: grey(name, level=b'\\xff')", "'scene4' is at another level"),
         "crashes": ("sys.exit('no checkpoint')", "status 1. no checkpoint"),
     }
     harness(RUN, ",".join(make_command(name, code) for name, (code, _) in cases.items()), status=1)
@@ -221,7 +223,7 @@ def test_a_gpu_that_was_asked_for_never_becomes_a_cpu(engine, harness):
     if nvidia_gpus():
         pytest.skip("needs a machine without a GPU")
     make_dataset()
-    printed = harness(RUN, "bicubic,edsr", "--device", "cuda", status=1)
+    printed = harness(but(RUN, device="cuda"), "bicubic,edsr", status=1)
     assert "NVIDIA Container Toolkit" in printed
     assert "Building" not in printed
     assert summary()["status"].tolist() == ["failed", "failed"]
@@ -239,7 +241,7 @@ def test_a_gpu_is_asked_for_with_a_device_request():
 def test_without_an_engine_auto_is_local_and_docker_is_an_error(harness, monkeypatch, tmp_path):
     make_dataset()
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/none.sock")
-    assert "local runtime" in harness(RUN, "bicubic", "--runtime", "auto")
+    assert "local runtime" in harness(but(RUN, runtime="auto"), "bicubic")
     assert "No Docker engine answers" in harness(RUN, "bicubic", status=2)
     assert "No Docker engine answers" in harness("doctor")
 

@@ -13,7 +13,7 @@ import safetensors.numpy
 
 from sr360.cli import main
 from sr360.images import read_image
-from support import ALBUM, COMMAND, TINY, make_dataset, make_method, save, scene, scores, start, wait_for
+from support import ALBUM, COMMAND, TINY, but, make_dataset, make_method, save, scene, scores, start, wait_for
 
 LOCAL = "--runtime local --device cpu --dataset data --out out"
 RUN = f"run {LOCAL} --methods bicubic,./nearest --scale 2,4"
@@ -106,12 +106,12 @@ def test_a_truncated_file_in_the_store_is_repaired_or_named(harness, store, caps
 
 def test_a_training_repairs_its_arrays_and_names_a_damaged_checkpoint(harness, store):
     set_up(TRAIN)
-    harness(TRAIN, "--steps", 2)
+    harness(but(TRAIN, steps=2))
     for path in (*store.root.rglob("*.npy"), *store.root.rglob("last.pt")):
         path.write_bytes(path.read_bytes()[:200])
     next(store.root.rglob("weights.safetensors")).unlink()
-    assert "last.pt, is damaged" in harness(TRAIN, "--steps", 2, status=1)
-    harness(TRAIN, "--steps", 3)
+    assert "last.pt, is damaged" in harness(but(TRAIN, steps=2), status=1)
+    harness(but(TRAIN, steps=3))
 
 
 @pytest.mark.parametrize(("full", "kilobytes"), [("store", 8), ("store", 160), ("store", 400), ("out", 100)])

@@ -14,7 +14,7 @@ from sr360.data.pairing import pair_by_name
 from sr360.errors import InputError
 from sr360.images import find_images, opened, read_image, upright_size
 from sr360.report.results import Results
-from support import make_method, save, scene, scores, summary
+from support import but, make_method, save, scene, scores, summary
 
 PICTURE = scene(0)
 RUN = "run --methods bicubic --runtime local --out out --dataset"
@@ -181,7 +181,7 @@ def test_names_stay_text_in_every_output(harness):
     for seed, name in enumerate(names):
         save(f"data/{name}.png", scene(seed))
     label = "=<b>|[bold]$\\nope$"
-    printed = harness(RUN, "data", "--methods", make_method("odd", toml=f"label = '{label}'"))
+    printed = harness(but(RUN, methods=make_method("odd", toml=f"label = '{label}'")), "data")
     assert label in printed
     results = Results.load(Path("out"))
     assert (results.scores["image"].tolist(), results.summary["label"].tolist()) == (names, [label])

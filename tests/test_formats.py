@@ -43,7 +43,7 @@ def test_a_manifest_opens_whole():
 def test_a_checkpoint_trains_on_and_holds_the_weights_that_were_exported():
     trainer = Trainer(tiny_job(), Recipe(), 10, Team(0, 1, "cpu"))
     trainer.restore(SAMPLES / "checkpoint-1.pt")
-    exported, _ = ready_model(tiny_job(SAMPLES / "weights-1.safetensors"))
+    exported = ready_model(tiny_job(SAMPLES / "weights-1.safetensors")).model
     torch.testing.assert_close(exported.state_dict(), trainer.objective.model.state_dict(), atol=1e-3, rtol=1e-3)
     assert read_record(SAMPLES / "weights-1.safetensors")["chosen_step"] == trainer.done == 3
     trainer.step(iter([(torch.rand(2, 3, 4, 4), torch.rand(2, 3, 16, 16))]))
@@ -62,6 +62,6 @@ def test_newer_or_hostile_checkpoints_are_refused():
         with pytest.raises(MethodError, match=message):
             trainer.restore(Path("last.pt"))
     assert not Path("sprung").exists()
-    write_weights(Path("newer.safetensors"), {}, {"format": 2})
+    write_weights(Path("newer.safetensors"), {}, {"format": 3})
     with pytest.raises(InputError, match="needs a newer sr360"):
         read_record(Path("newer.safetensors"))

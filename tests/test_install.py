@@ -26,7 +26,7 @@ def environment(tmp_path_factory):
 
 
 def run_read_only(environment, *flags):
-    script = 'mount --bind -o ro "$0" "$0" && exec "$0/bin/harness" run --methods all --scale 4 "$@"'
+    script = 'mount --bind -o ro "$0" "$0" && exec "$0/bin/harness" run --scale 4 "$@"'
     caches = {"PYTHONPYCACHEPREFIX": str(environment.with_name("bytecode"))}
     command = ["unshare", "-rm", "sh", "-c", script, environment, *flags]
     ended = subprocess.run(command, env=os.environ | caches, capture_output=True, text=True)
@@ -43,7 +43,7 @@ def test_every_method_runs_with_its_shipped_weights(environment, engine, namespa
 
     make_dataset(test=1, height=96)
     for runtime in ("local", "docker"):
-        run_read_only(environment, "--dataset", "data", "--runtime", runtime, "--out", runtime)
+        run_read_only(environment, "--methods", "all", "--dataset", "data", "--runtime", runtime, "--out", runtime)
     assert summary("local")["weights"].str.startswith("shipped").sum() == 8
     assert scores("docker")["ws_psnr"].tolist() == pytest.approx(scores("local")["ws_psnr"].tolist(), abs=1e-4)
     if source == "wheel":

@@ -9,7 +9,7 @@ from PIL import Image
 
 from runs import typeset
 from sr360.worker.features import shown_blocks
-from support import TINY, make_dataset, make_method, scores, summary
+from support import TINY, but, make_dataset, make_method, scores, summary
 
 PAPER = "paper --runtime local --dataset data --out out --steps 2 --set training.validations=1"
 
@@ -61,7 +61,7 @@ def test_seeds_are_separate_trainings_that_all_count(harness):
     assert summary().loc["tiny", "ws_psnr"] == pytest.approx(by_seed.mean(axis=None))
     assert sorted(path.name for path in Path("out/tables").glob("table*")) == ["table2.csv", "table2.md", "table2.tex"]
     assert "The results hold" in harness("verify out --runtime local --method tiny")
-    assert "Training 1 of 1" in harness(PAPER, *flags, "--steps", 3)
+    assert "Training 1 of 1" in harness(but(PAPER, steps=3), *flags)
 
 
 def test_only_the_paper_preset_at_its_own_budget_is_the_full_budget(harness):

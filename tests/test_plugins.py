@@ -9,9 +9,8 @@ from pathlib import Path
 import pytest
 
 from sr360.errors import InputError
-from sr360.plugins.code import code_digest, shared_files
+from sr360.plugins.code import method_digest
 from sr360.plugins.discovery import choose_methods, known_methods, read_method
-from sr360.plugins.folders import builtin_folder
 from support import TINY, make_dataset, make_method, returning, save, scene, summary
 
 GUIDE = Path(__file__).parents[1] / "docs" / "plugins.md"
@@ -91,19 +90,15 @@ def test_method_toml_reads_as_windows_editors_save_it():
             read_method(folder)
 
 
-def test_a_method_depends_on_its_own_files_and_the_layers_that_it_imports():
-    def layers(name):
-        return {path.stem for path in shared_files(plugin=builtin_folder("methods") / name)}
-
-    assert {"luma", "bicubic"} <= layers("srcnn") - layers("edsr")
+def test_a_methods_files_are_all_but_its_weights_caches_and_environments():
     folder = Path(make_method("net"))
-    before = code_digest(plugin=folder)
+    before = method_digest(read_method(folder))
     for name in ("weights/lite-x4.safetensors", ".git/HEAD", "venv/pyvenv.cfg", "__pycache__/model.pyc"):
         (folder / name).parent.mkdir()
         (folder / name).touch()
-    assert code_digest(plugin=folder) == before
+    assert method_digest(read_method(folder)) == before
     (folder / "weights/theirs.pth").touch()
-    assert code_digest(plugin=folder) != before
+    assert method_digest(read_method(folder)) != before
 
 
 def test_references_inside_a_method_folder_or_linked_from_it_are_refused(harness):
@@ -119,9 +114,9 @@ def test_references_inside_a_method_folder_or_linked_from_it_are_refused(harness
         ("large * 255", "Return values in 0–1, not 0–255"),
         ("large * 2 - 1", "look like −1 to 1"),
         ("large.flip(1)", "RGB, not BGR"),
-        ("large + torch.randn_like(large) / 50", "Remove randomness"),
+        ("large + ord(os.urandom(1)) / 5000 * torch.rand_like(large)", "Keep no state between calls"),
         ("large.log().sqrt()", "NaN"),
-        ("large[:, :1]", "has shape (1, 1, 64, 128), not (1, 3, 64, 128)"),
+        ("large[:, :1]", "has shape (1, 1, 256, 512), not (1, 3, 256, 512)"),
         ("large[:, :, : image.shape[2] // 8 * 32]", "On a 50×25 input (pad it"),
     ],
 )

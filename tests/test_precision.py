@@ -31,7 +31,7 @@ def test_float16_drifts_by_under_a_hundredth_of_a_decibel(name, shared, device, 
     job = Job(
         variant.method.folder, variant.settings, 4, device, variant.shipped_weights, Path(), Path(), precision="float16"
     )
-    model, small = ready_model(job)[0], as_input(shrink(reference, 4), device)
+    model, small = ready_model(job), as_input(shrink(reference, 4), device)
     lowered, exact = (enlarge(network, small, 4, "") for network in (precision.at_precision(model, job), model))
     assert not torch.equal(lowered.float(), exact)
     decibels = [

@@ -115,10 +115,10 @@ def test_what_was_never_released_says_so(harness):
 
 
 @pytest.mark.parametrize("wrapper", [None, "params", "params_ema", "model", "state_dict"])
-@pytest.mark.parametrize("prefix", ["", "module."])
+@pytest.mark.parametrize("prefix", ["", "module.", "_orig_mod.", "module._orig_mod.", "_orig_mod.module."])
 def test_wrappers_and_a_leading_prefix_are_removed(wrapper, prefix):
     state = {prefix + key: value for key, value in STATE.items()}
-    loaded, entry = read({wrapper: state, "epoch": 3} if wrapper else state)
+    loaded, entry, _ = read({wrapper: state, "epoch": 3} if wrapper else state)
     assert (list(loaded), entry) == (list(STATE), wrapper)
 
 

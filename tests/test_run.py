@@ -10,7 +10,7 @@ import pytest
 import sr360
 from sr360.images import read_image
 from sr360.report.results import Results
-from support import NEAREST, TINY, make_dataset, make_method, returning, save, scene, scores, summary
+from support import NEAREST, TINY, but, make_dataset, make_method, returning, save, scene, scores, summary
 
 RUN = "run --runtime local --out out --dataset data --methods"
 
@@ -75,8 +75,10 @@ def test_a_training_of_other_code_is_used_only_when_named(harness):
     harness(RUN, make_method("tiny", f"{TINY}    # only a remark", 'label = "Renamed"'))
     harness(RUN, make_method("tiny", TINY.replace("ReLU", "Tanh")), status=1)
     reason = summary().loc["tiny", "reason"]
-    assert reason.startswith("Its code has changed")
-    harness(RUN, "./tiny", *shlex.split(reason.partition("Pass ")[2].partition(", or")[0]))
+    assert reason.startswith("Its network has changed")
+    assert "the network has changed since they were trained" in harness(
+        RUN, "./tiny", *shlex.split(reason.partition("Pass ")[2].partition(", or")[0])
+    )
 
 
 def test_only_what_changed_is_computed_again(harness, store):
@@ -118,7 +120,7 @@ def test_only_what_changed_is_computed_again(harness, store):
         ("--dataset no/folder", "is not a folder"),
         ("--scale four", "--scale takes whole numbers"),
         ("--scale 1", "--scale takes whole numbers"),
-        ("--runtime cloud", "local"),
+        ("--device tpu", "cuda"),
         ("--limit 0", "--limit"),
         ("--set segmnets=3", "Did you mean 'segments'?"),
         ("--set weighted_loss=no", "takes a value like true"),
@@ -182,7 +184,7 @@ def test_out_replaces_an_earlier_run_and_nothing_else(harness):
 
     Path("thesis").mkdir()
     Path("thesis/summary.csv").write_text("years of work")
-    assert "summary.csv" in harness(RUN, "bicubic", "--out", "thesis", status=2)
+    assert "summary.csv" in harness(but(RUN, out="thesis"), "bicubic", status=2)
     assert Path("thesis/summary.csv").read_text() == "years of work"
 
 
@@ -190,6 +192,6 @@ def test_out_replaces_an_earlier_run_and_nothing_else(harness):
 def test_a_gpu_run_scores_as_the_cpu_does(harness):
     make_dataset(height=320, test=1)
     harness(RUN, "all", "--device", "cuda")
-    harness(RUN, "all", "--device", "cpu", "--out", "cpu")
+    harness(but(RUN, out="cpu"), "all", "--device", "cpu")
     assert Results.load(Path("out")).record["machine"]["hardware"]["gpu"]
     np.testing.assert_allclose(scores()["ws_psnr"], scores("cpu")["ws_psnr"], atol=1e-3)

@@ -39,10 +39,15 @@ def test_all_were_trained_on_the_same_images_with_one_budget_and_schedule(shared
 
 @pytest.mark.parametrize(("scale", "gain"), [(4, 0.3), (8, 0.2)])
 def test_each_beats_bicubic_on_the_validation_images(harness, shared, scale, gain):
-    harness(f"run --methods all --scale {scale} --runtime local --out out --dataset", shared / "panoramas/val")
+    harness(f"run --methods all --scale {scale} --runtime local --out out --split val --dataset", shared / "panoramas")
     gains = summary()["ws_psnr"].drop("bicubic") - summary().loc["bicubic", "ws_psnr"]
     assert list(gains.index) == LEARNED
     assert (gains >= gain).all(), gains
+    reported = [
+        read_record(builtin_folder("methods") / name / f"weights/lite-x{scale}.safetensors")["val_ws_psnr"]
+        for name in LEARNED
+    ]
+    assert summary().loc[LEARNED, "ws_psnr"].tolist() == pytest.approx(reported, abs=0.005)
 
 
 def test_the_reference_results_still_hold(harness, shared):

@@ -82,10 +82,10 @@ def test_pruning_keeps_what_cannot_be_remade_and_weights_go_only_when_named(harn
     with store.scratch():
         assert "Another command" in harness("cache prune", status=2)
     harness("cache prune")
-    left = [
+    left = {
         path for path in store.root.rglob("*") if path.is_file() and not path.is_relative_to(store.root / "trained")
-    ]
-    assert sorted(left) == sorted(precious)
+    }
+    assert left - {Path(store.gate().lock_file)} == set(precious)
     assert computed(harness(RUN, "./tiny")) == ["tiny"]
     assert scores().equals(before)
 

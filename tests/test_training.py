@@ -23,7 +23,7 @@ from sr360.worker.recipe import Recipe
 from sr360.worker.strips import Strips, pair_paths, write_columns
 from sr360.worker.team import Team
 from sr360.worker.trainer import Trainer
-from sr360.worker.weights import narrowed, read_record
+from sr360.worker.weights import read_record
 from support import TINY, make_dataset, make_method, save, scene, start, summary, wait_for
 
 TRAIN = "train --runtime local --dataset data --set training.strip_width=8 --methods"
@@ -40,7 +40,7 @@ def test_training_learns_and_records_how(harness, store, device):
     harness(TRAIN, method, "--steps", 200, "--seed", 7, "--out", "kept", "--device", device)
     record = read_record(weights_in("kept"))
     assert record["command"].startswith("harness train --runtime local --dataset data")
-    assert (record["seed"], record["steps"], record["format"]) == (7, 200, 1)
+    assert (record["seed"], record["steps"], record["format"]) == (7, 200, 2)
     hashes = [hashlib.sha256(path.read_bytes()).hexdigest() for path in sorted(Path("data/train").iterdir())]
     assert [image["sha256"] for image in record["train"]] == hashes
     assert safetensors.numpy.load_file(weights_in("kept"))["detail.0.weight"].dtype == np.float16
@@ -49,8 +49,10 @@ def test_training_learns_and_records_how(harness, store, device):
     assert curves["loss"][-20:].mean() < 0.8 * curves["loss"][:5].mean()
     assert record["val_ws_psnr"] == curves["val_ws_psnr"].max()
     # The host's kernels agree with the worker's validation.
-    assert "1 of these images were in their validation set" in harness(RUN, method, "--dataset", "data/val")
-    assert summary().loc["tiny", "ws_psnr"] == pytest.approx(record["val_ws_psnr"], abs=0.01)
+    assert "1 of these images were in their validation set" in harness(
+        RUN, method, "--dataset", "data", "--split", "val"
+    )
+    assert summary().loc["tiny", "ws_psnr"] == pytest.approx(record["val_ws_psnr"], abs=0.005)
 
 
 def test_a_killed_run_resumes_to_the_same_weights(harness, store, monkeypatch):
@@ -196,7 +198,7 @@ def test_rate_factors_slow_only_the_named_layers():
     job = Job(builtin_folder("methods") / "srcnn", {"channels": 4}, 4, "cpu", None, Path(), Path())
     trainer = Trainer(
         job,
-        Recipe(optimiser="adam", schedule="steps", learning_rate=1e-3, rate_factors={"conv3": 0.1, "conv": 0.5}),
+        Recipe(optimiser="adam", schedule="steps", learning_rate=1e-3, rate_factors={"conv3": 0.1}),
         1,
         Team(0, 1, "cpu"),
     )
@@ -243,8 +245,3 @@ def test_every_paper_preset_takes_steps_with_its_own_loss_and_optimiser(name, de
     assert trainer.losses[0] != trainer.losses[1]
     moved = [(trainer.objective.get_parameter(key) != weight).any().item() for key, weight in before.items()]
     assert np.mean(moved) > 0.8
-
-
-def test_values_beyond_float16_are_kept_whole():
-    assert narrowed(np.float32([1, 70000])).tolist() == [1, 70000]
-    assert narrowed(np.array(70000)).shape == ()

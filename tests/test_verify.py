@@ -64,7 +64,9 @@ def test_weights_are_found_by_their_hash(harness):
     harness(train, "--steps", 20)
     harness(VERIFY)
     shutil.rmtree("store/trained")
-    assert "The recorded weights are not here" in harness(VERIFY, status=1)
+    printed = harness(VERIFY, status=1)
+    assert all(text in printed for text in ("The recorded weights are not here", "could not be checked"))
+    assert "The results differ" not in printed
 
 
 def test_scores_of_other_outputs_and_costs_are_repeated_too(harness):

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from sr360.metrics.scoring import Scores, score, ws_psnr, ws_ssim
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["Scores", "score", "ws_psnr", "ws_ssim"]
 
 

@@ -26,7 +26,7 @@ class MethodError(RuntimeError):
 
 
 class UntrainedError(MethodError):
-    """A network that needs weights has none, so it must not be scored."""
+    """A network that needs weights has none that were trained with it, so it must not be scored."""
 
 
 def unknown_name(kind: str, name: str, valid: Iterable[str]) -> InputError:

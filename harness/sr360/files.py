@@ -12,6 +12,7 @@ from typing import Any
 from sr360.errors import InputError
 
 DRAFT_PREFIX = ".draft-"
+OWNED = ".sr360-files.json"  # lists what sr360 wrote into a results folder
 # Globs the random part of a temporary name. Whatever is swept up must match it, or it may be someone's own.
 RANDOM_NAME = "[0-9a-f]" * 32
 
@@ -35,6 +36,14 @@ def _sha256_in_state(path: str, *state: int) -> str:
 def remembered_sha256(path: Path) -> str:
     """For files that one command asks about many times."""
     return _sha256_in_state(*file_state(path))
+
+
+def read_unchanged(path: Path, sha256: str) -> bytes:
+    """The bytes of a file that was hashed earlier, so that nothing made from them is stored under another's name."""
+    content = path.read_bytes()
+    if hashlib.sha256(content).hexdigest() != sha256:
+        raise InputError(f"{path} changed while it was in use. Repeat the command.")
+    return content
 
 
 def digest(*parts: object) -> str:

@@ -4,8 +4,8 @@ import os
 import shutil
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -44,31 +44,45 @@ def is_in_use(folder: Path) -> bool:
 @dataclass(frozen=True)
 class Store:
     root: Path
+    fresh: bool = False  # take nothing that an earlier command stored
+    made: set[Path] = field(default_factory=set, compare=False)  # by this command
 
     @classmethod
-    def default(cls) -> "Store":
-        return cls(Path(os.environ.get("SR360_HOME") or platformdirs.user_data_path("sr360")).expanduser().resolve())
+    def default(cls, *, fresh: bool = False) -> "Store":
+        root = os.environ.get("SR360_HOME") or platformdirs.user_data_path("sr360")
+        return cls(Path(root).expanduser().resolve(), fresh)
 
     def path(self, kind: str, name: str) -> Path:
         return self.root / kind / name
 
+    def has(self, path: Path) -> bool:
+        return (not self.fresh or path in self.made) and is_whole(path)
+
     def file(self, kind: str, name: str, make: Callable[[Path], object]) -> Path:
         """The stored file. If it is not whole, `make` first writes it to the path it is given."""
         path = self.path(kind, name)
-        if not is_whole(path):
+        if not self.has(path):
             with replacing(path) as draft:
                 make(draft)
+            if self.fresh:
+                self.made.add(path)
         return path
+
+    def gate(self) -> FileLock:
+        """Held while pruning, and passed by whatever starts to use the store."""
+        (self.root / "scratch").mkdir(parents=True, exist_ok=True)
+        return FileLock(self.path("scratch", "gate.lock"))
 
     @contextmanager
     def scratch(self) -> Iterator[Path]:
-        """A temporary folder from which files can be renamed into the store. A lock shows that it is in use."""
-        self.sweep()
+        """A temporary folder from which files can be renamed into the store. Nothing is pruned while it exists."""
         folder = self.path("scratch", uuid.uuid4().hex)
-        folder.parent.mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(f"{folder}.lock", thread_local=False):
-                folder.mkdir()
+            with ExitStack() as held:
+                with self.gate():
+                    self.sweep()
+                    held.enter_context(FileLock(f"{folder}.lock", thread_local=False))
+                    folder.mkdir()
                 yield folder
         finally:
             _remove_scratch(folder)

@@ -15,6 +15,7 @@ from sr360.cli import (
     doctor,
     methods,
     new,
+    options,
     paper,
     profile,
     report,
@@ -42,7 +43,7 @@ for command in (
     check.check,
     doctor.doctor,
 ):
-    app.command()(command)
+    app.command(cls=options.Command)(command)
 app.add_typer(data.app, name="data")
 app.add_typer(cache.app, name="cache")
 
@@ -60,7 +61,10 @@ def _start(
 ) -> None:
     """A reproducible benchmark for super-resolution of 360° images."""
     defaults = config.read_defaults()
-    context.default_map = {context.invoked_subcommand or "": defaults, "data": {"prepare": defaults}}
+    context.default_map = {
+        context.invoked_subcommand or "": defaults,
+        "data": {"prepare": defaults, "export": defaults},
+    }
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -14,21 +14,25 @@ def show(context: typer.Context) -> None:
         return
     from rich.filesize import decimal
 
-    from sr360.pipeline.cache import KEPT, REMADE, size_of, trainings
+    from sr360.pipeline.cache import KEPT, REMADE, describe_training, size_of
+    from sr360.pipeline.trainings import stored_trainings
+    from sr360.plugins.discovery import known_methods
     from sr360.store import Store
 
-    store, console = Store.default(), terminal()
+    store, console, methods = Store.default(), terminal(), known_methods()
     console.print(printable(f"The store is {store.root}"), soft_wrap=True)
     groups = {
         "`harness cache prune` removes": [(kind, store.root / kind, text) for kind, text in REMADE.items()],
         "It keeps": [(kind, store.root / kind, text) for kind, text in KEPT.items()],
-        "`harness cache prune --trained NAME` removes": [(name, path, "") for name, path in trainings(store).items()],
+        "`harness cache prune --trained NAME` removes": [
+            (name, each.folder, describe_training(each, methods)) for name, each in stored_trainings(store).items()
+        ],
     }
     for heading, rows in groups.items():
         if present := [row for row in rows if row[1].exists()]:
             console.print(f"\n{heading}:", style="bold")
         for name, path, text in present:
-            console.print(printable(f"{decimal(size_of(path)):>10}  {name:11} {text}".rstrip()), soft_wrap=True)
+            console.print(printable(f"{decimal(size_of(path)):>10}  {name:13} {text}".rstrip()), soft_wrap=True)
 
 
 @app.command()

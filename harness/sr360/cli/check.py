@@ -13,13 +13,14 @@ def check(
     preset: options.Preset = "lite",
     weights: options.Weights = None,
     settings: options.Settings = None,
+    seed: options.Seed = None,
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
 ) -> None:
-    """Test a method's shape, range, NaNs, determinism and weights."""
+    """Test a method's shape, range, NaNs, loss, determinism and weights."""
     from sr360.pipeline import checking
 
-    experiment, passed = options.experiment_from(context, dataset="demo"), True
+    experiment, passed = options.experiment_from(context, dataset="demo", fresh=True), True
     for variant, findings in checking.check(experiment):
         passed &= show_findings(f"{variant.title} ({experiment.venue})", findings)
     raise typer.Exit(0 if passed else 1)

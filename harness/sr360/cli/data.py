@@ -5,6 +5,7 @@ import typer
 
 from sr360.cli import options
 from sr360.console import printable, say, terminal
+from sr360.errors import InputError
 
 app = typer.Typer(help="List, prepare, verify and export datasets.", no_args_is_help=True, rich_markup_mode=None)
 Name = Annotated[str, typer.Argument(metavar="NAME", help="As `harness data list` shows it.")]
@@ -23,9 +24,13 @@ def list_datasets() -> None:
             console.print(printable(f"  {key}{size}. {source.licence}"))
 
 
-@app.command()
+@app.command(cls=options.Command)
 def prepare(
-    name: Name, scale: options.Scale = "4", protocol: options.Protocol = "paper", source: options.Sources = None
+    context: typer.Context,
+    name: Name,
+    scale: options.Scale = "4",
+    protocol: options.Protocol = "paper",
+    source: options.Sources = None,
 ) -> None:
     """Download, check, split and degrade a dataset. The same command resumes, and repairs damage."""
     from sr360.data.dataset import open_named
@@ -36,6 +41,7 @@ def prepare(
     from sr360.store import Store
 
     store, scales, chosen = Store.default(), options.parse_scales(scale), find_protocol(protocol)
+    context.with_resource(store.scratch())  # keeps `cache prune` away
     named = NamedDataset(name, Catalogue(), store)
     named.repair()
     dataset = open_named(named, options.parse_pairs(source, "--source"))
@@ -61,11 +67,12 @@ def verify(name: Name) -> None:
     raise typer.Exit(1 if problems else 0)
 
 
-@app.command()
+@app.command(cls=options.Command)
 def export(
-    dataset: Annotated[str, typer.Argument(metavar="NAME|FOLDER")],
+    context: typer.Context,
+    name: Annotated[str, typer.Argument(metavar="NAME|FOLDER")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="A new or empty folder.")],
-    scale: Annotated[int, typer.Option(min=2, max=options.LARGEST_SCALE)] = 4,
+    scale: Annotated[str, typer.Option(metavar="N", help="How much they are to be enlarged.")] = "4",
     protocol: options.Protocol = "paper",
 ) -> None:
     """Write the test images' inputs and references, for another project to enlarge."""
@@ -74,6 +81,10 @@ def export(
     from sr360.metrics.protocols import find_protocol
     from sr360.store import Store
 
-    store, chosen = Store.default(), find_protocol(protocol)
-    hand_out(open_dataset(dataset, store).images("test"), scale, chosen, store, out)
+    store, scales, chosen = Store.default(), options.parse_scales(scale), find_protocol(protocol)
+    if len(scales) > 1:
+        raise InputError(f"export takes one scale, not {scale}. Choose it with --scale.")
+    context.with_resource(store.scratch())  # keeps `cache prune` away
+    hand_out(open_dataset(name, store).scenes("test"), scales[0], chosen, store, out)
+    say(f"Wrote the ×{scales[0]} inputs of the protocol '{chosen.name}'.")
     say(f"Enlarge the files in {out / 'LR'}, and score them against {out / 'HR'}.")

@@ -2,10 +2,12 @@
 
 import tomllib
 from enum import StrEnum
+from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from sr360.errors import InputError, unknown_name
 
@@ -28,6 +30,11 @@ class PrecisionName(StrEnum):
     BFLOAT16 = "bfloat16"
 
 
+class SplitName(StrEnum):
+    TEST = "test"
+    VAL = "val"
+
+
 class RuntimeName(StrEnum):
     AUTO = "auto"
     LOCAL = "local"
@@ -47,8 +54,11 @@ Runtime = Annotated[RuntimeName, typer.Option(help="'auto' is Docker where an en
 Device = Annotated[DeviceName, typer.Option(help="'auto' takes a GPU if there is one.")]
 Precision = Annotated[PrecisionName, typer.Option(help="16 bits run the networks with autocast, compiled.")]
 Weights = Annotated[
-    list[str] | None, typer.Option(metavar="METHOD=released|PATH", help="The authors' checkpoint, or a file of yours.")
+    list[str] | None,
+    typer.Option(metavar="METHOD=SOURCE", help="released, shipped, a training's name, a FILE, or FILE:ENTRY."),
 ]
+Seed = Annotated[int | None, typer.Option(min=0, max=2**32 - 1, metavar="N", help="Take the training with this seed.")]
+Fresh = Annotated[bool, typer.Option("--fresh", help="Compute it all again, whatever the store holds.")]
 Sources = Annotated[
     list[str] | None,
     typer.Option("--source", metavar="NAME=PATH", help="Your own copy of an archive, or its folder. Remembered."),
@@ -73,6 +83,19 @@ Crops = Annotated[
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. By default a new folder in ./results.")]
 
 
+class Command(TyperCommand):
+    """Refuses a flag that takes one value and is given two, of which the first would be dropped."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        words = [part for word in args for part in (word.split("=", 1) if word.startswith("--") else [word])]
+        for option in self.params:
+            values = list(dict.fromkeys(value for flag, value in pairwise(words) if flag in option.opts))
+            if len(values) > 1 and not (option.multiple or getattr(option, "is_flag", True)):
+                advice = f"Write {option.opts[0]} {','.join(values)}." if option.metavar == "LIST" else "It takes one."
+                raise InputError(f"{option.opts[0]} is given more than one value. {advice}")
+        return super().parse_args(ctx, args)
+
+
 def split_list(text: str, flag: str) -> list[str]:
     items = list(dict.fromkeys(item.strip() for item in text.split(",") if item.strip()))
     if not items:
@@ -88,12 +111,12 @@ def parse_scales(text: str) -> list[int]:
 
 
 def parse_pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
-    """Both `--flag a=1 --flag b=2` and `--flag a=1,b=2`. A comma that no KEY= follows belongs to the value."""
+    """Both `--flag a=1 --flag b=2` and `--flag a=1,b=2`. A comma in braces, or before no KEY=, is the value's."""
     pairs: dict[str, str] = {}
     for text in texts or []:
         key = None
         for piece in text.split(","):
-            if "=" in piece:
+            if "=" in piece and not (key and pairs[key].count("{") > pairs[key].count("}")):
                 key, _, value = piece.partition("=")
                 key = key.strip()
                 if key in pairs:
@@ -119,6 +142,12 @@ def _typed(text: str) -> Any:
         return text
 
 
+def files_read(experiment: "Experiment") -> list[Path]:
+    """What --out must not replace."""
+    names = (experiment.dataset, *experiment.weights.values(), *experiment.sources.values())
+    return [Path(name).expanduser() for name in names]
+
+
 def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
     """Reads whichever of the shared flags the command has."""
     from sr360.metrics.protocols import find_protocol
@@ -132,22 +161,32 @@ def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
     methods = choose_methods(split_list(flags["methods"], "--methods"), flags["preset"])
     settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
     recipe = {"training.steps": flags.get("steps"), "training.precision": flags.get("training_precision")}
-    settings |= {key: value for key, value in recipe.items() if value}
+    for key, value in recipe.items():
+        if value and settings.setdefault(key, value) != value:
+            raise InputError(f"--set {key} contradicts --{key.partition('.')[2]}. Give one of them.")
     weights = parse_pairs(flags.get("weights"), "--weights")
     for name in weights.keys() - {method.name for method in methods}:
         raise unknown_name("method in --weights", name, (method.name for method in methods))
     chosen = variants(methods, flags["preset"], parse_scales(flags["scale"]), settings)
     limits = {name: flags[name] for name in ("timeout", "memory_gb") if flags.get(name)}
-    store = Store.default()
+    if flags.get("seed") is not None and not any(method.learns for method in methods):
+        raise InputError("--seed would do nothing: none of these methods has anything to train.")
+    store = Store.default(fresh=flags.get("fresh", False))
+    runtime = choose_runtime(flags["runtime"], flags["device"], limits, methods, flags.get("dataset"), store)
+    origin = context.get_parameter_source("memory_gb")
+    if origin and origin.name == "COMMANDLINE" and "docker" not in runtime.name:
+        raise InputError(f"--memory-gb limits containers, not the {runtime.name} runtime. Pass --runtime docker.")
     return Experiment(
         variants=chosen,
         dataset=flags.get("dataset", "demo"),
         protocol=find_protocol(flags.get("protocol", "paper")),
-        runtime=choose_runtime(flags["runtime"], flags["device"], limits, methods, flags.get("dataset"), store),
+        runtime=runtime,
         store=store,
+        scratch=context.with_resource(store.scratch()),
         command=context.obj,
         weights=weights,
         sources=parse_pairs(flags.get("source"), "--source"),
+        seed=flags.get("seed"),
         limit=flags.get("limit"),
         retime=flags.get("retime", False),
         precision=str(flags.get("precision", "float32")),

@@ -29,6 +29,7 @@ def paper(
     image: options.Image = None,
     crop: options.Crops = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="List the jobs, with their time and disk.")] = False,
+    fresh: options.Fresh = False,
     out: options.Out = None,
 ) -> None:
     """Train what is missing, then make the paper's tables and figures. The same command resumes."""
@@ -48,4 +49,4 @@ def paper(
         return
     from sr360.pipeline.paper.run import run_paper
 
-    deliver(lambda: run_paper(experiment, plan, framing), out, "paper", framing)
+    deliver(lambda: run_paper(experiment, plan, framing), out, "paper", framing, reading=options.files_read(experiment))

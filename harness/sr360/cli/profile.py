@@ -27,6 +27,8 @@ def profile(
     if not sides:
         raise InputError(f"--size takes a width and a height, such as 2048x1024, not '{size}'.")
     experiment = options.experiment_from(context, retime=True)
+    if any(variant.recipe_keys for variant in experiment.variants):
+        raise InputError("--set training.* would do nothing: profile takes no weights.")
     from sr360.pipeline.profiling import run_profile
 
     deliver(lambda: run_profile(experiment, int(sides[1]), int(sides[2])), out, "profile")

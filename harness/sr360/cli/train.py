@@ -20,12 +20,16 @@ def train(
     memory_gb: options.Memory = None,
     steps: options.Steps = None,
     seed: Annotated[
-        int, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the order of the data.")
-    ] = 0,
+        int | None, typer.Option(min=0, max=2**32 - 1, help="For the first weights and the data's order. By default 0.")
+    ] = None,
     training_precision: Annotated[
         options.PrecisionName | None, typer.Option("--precision", help="16 bits train with mixed precision.")
     ] = None,
     settings: options.Settings = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Train from the start. An earlier training is kept.")] = False,
+    resume: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Go on from this training, though the method has changed since.")
+    ] = None,
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Also copy the weights to DIR/<method>/weights/.")
     ] = None,
@@ -34,4 +38,4 @@ def train(
     experiment = options.experiment_from(context)
     from sr360.pipeline.training import train_all
 
-    raise typer.Exit(0 if train_all(experiment, seed, out) else 1)
+    raise typer.Exit(0 if train_all(experiment, out, resume) else 1)

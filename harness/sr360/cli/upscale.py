@@ -16,6 +16,7 @@ def upscale(
     preset: options.Preset = "lite",
     weights: options.Weights = None,
     settings: options.Settings = None,
+    seed: options.Seed = None,
     runtime: options.Runtime = options.RuntimeName.AUTO,
     device: options.Device = options.DeviceName.AUTO,
     timeout: options.Timeout = None,

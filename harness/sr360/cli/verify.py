@@ -5,6 +5,13 @@ import typer
 
 from sr360.cli import options
 from sr360.cli.findings import show_findings
+from sr360.errors import unknown_name
+
+CONCLUSIONS = {
+    "differs": "The results differ.",
+    "unchecked": "Some of the results could not be checked. No difference was found in the rest.",
+    "ok": "The results hold.",
+}
 
 
 def verify(
@@ -20,8 +27,10 @@ def verify(
     device: options.Device = options.DeviceName.AUTO,
 ) -> None:
     """Repeat a run from its run.json, computing every score again, and name what differs."""
+    from sr360.pipeline.named_weights import require_source
     from sr360.pipeline.verify import compare
     from sr360.pipeline.verify.repeat import AtHand, trusted_methods
+    from sr360.plugins.discovery import read_method
     from sr360.report.results import Results
     from sr360.runtimes.choose import choose_runtime
     from sr360.store import Store
@@ -29,8 +38,17 @@ def verify(
     kept, store = Results.load(folder), Store.default()
     methods = trusted_methods(folder, method or [])
     used = [methods[entry["method"]] for entry in kept.record["methods"] if entry["method"] in methods]
+    named = options.parse_pairs(weights, "--weights")
+    in_run = dict.fromkeys(entry["method"] for run in (kept, *kept.studies.values()) for entry in run.record["methods"])
+    for name in (*named, *(read_method(path).name for path in method or [])):
+        if name not in in_run:
+            raise unknown_name("method of this run", name, in_run)
+    for source in named.values():
+        require_source(source, store)
     chosen = choose_runtime(runtime, device, {}, used, data or kept.record.get("dataset", {}).get("argument"), store)
-    at_hand = AtHand(methods, chosen, store, data, options.parse_pairs(weights, "--weights"))
-    agreed = [show_findings(title, findings) for title, findings in compare.verify(kept, at_hand)]
-    print("Nothing in it was scored." if not agreed else "The results hold." if all(agreed) else "The results differ.")
-    raise typer.Exit(0 if agreed and all(agreed) else 1)
+    verdicts = set()
+    for title, findings in compare.verify(kept, AtHand(methods, chosen, store, data, named)):
+        show_findings(title, findings)
+        verdicts |= {finding.verdict for finding in findings}
+    print(next((text for verdict, text in CONCLUSIONS.items() if verdict in verdicts), "Nothing in it was scored."))
+    raise typer.Exit(0 if verdicts and verdicts <= {"ok", "note"} else 1)

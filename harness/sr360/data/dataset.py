@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sr360.data.folder import read_folder
+from sr360.data.leaks import refuse_repeats, repeats
 from sr360.data.named import NamedDataset
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError, unknown_name
@@ -18,6 +19,7 @@ class Dataset:
     splits: dict[str, list[Panorama]]
     demonstration: bool = False
     composition: dict[str, dict[str, int]] = field(default_factory=dict)  # by split, the images of each origin
+    _known_repeats: dict[str, dict[int, int]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def images(self, split: str) -> list[Panorama]:
         if not self.splits.get(split):
@@ -26,6 +28,25 @@ class Dataset:
                 "test/; one without those is a test set."
             )
         return self.splits[split]
+
+    def _repeats(self, split: str) -> dict[int, int]:
+        if split not in self._known_repeats:
+            self._known_repeats[split] = repeats(self.images(split))
+        return self._known_repeats[split]
+
+    def repeated(self, split: str) -> dict[str, str]:
+        """The images of a named dataset that show an earlier one's scene, with its name. Users cannot remove those."""
+        images = self.images(split)
+        return {
+            images[copy].name: images[first].name for copy, first in self._repeats(split).items() if self.composition
+        }
+
+    def scenes(self, split: str) -> list[Panorama]:
+        """The images to score. A scene that counted twice would narrow every interval."""
+        images, repeated = self.images(split), self._repeats(split)
+        if repeated and not self.composition:
+            refuse_repeats([image.path for image in images], images)
+        return [image for index, image in enumerate(images) if index not in repeated]
 
 
 def open_named(named: NamedDataset, sources: Mapping[str, str]) -> Dataset:

@@ -4,16 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-import PIL
 from PIL import Image
 
-from sr360.console import map_with_progress
+from sr360.console import map_with_progress, say
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError
-from sr360.files import digest, file_sha256
-from sr360.images import Picture, read_image
-from sr360.metrics.protocols import Protocol
-from sr360.plugins.code import code_digest
+from sr360.files import digest
+from sr360.images import Picture
+from sr360.metrics.protocols import PROTOCOLS, Protocol
+from sr360.plugins.code import harness_digest
 from sr360.png import write_png
 from sr360.store import Store
 
@@ -22,7 +21,7 @@ def reference(panorama: Panorama, scale: int) -> Picture:
     """Spare rows are trimmed from both poles, which keeps the equator in place, and spare columns from the right."""
     width, height = panorama.trimmed_size(scale)
     top = (panorama.height - height) // 2
-    return read_image(panorama.path)[top : top + height, :width]
+    return panorama.read()[top : top + height, :width]
 
 
 def shrink(picture: Picture, scale: int) -> Picture:
@@ -31,7 +30,7 @@ def shrink(picture: Picture, scale: int) -> Picture:
 
 
 def _ready_made(panorama: Panorama, scale: int) -> Picture:
-    small = read_image(panorama.inputs[scale])
+    small = panorama.read_input(scale)
     height, width, _ = small.shape
     if not (width * scale, height * scale) == panorama.size == panorama.trimmed_size(scale):
         raise InputError(
@@ -60,13 +59,27 @@ def require_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol
         )
 
 
+def has_unused_inputs(panoramas: Sequence[Panorama], scales: Sequence[int], protocol: Protocol) -> bool:
+    return protocol.degradation != "ready-made" and any(scale in each.inputs for each in panoramas for scale in scales)
+
+
+def tell_unused_inputs(panoramas: Sequence[Panorama], scales: Sequence[int], protocol: Protocol) -> None:
+    if has_unused_inputs(panoramas, scales, protocol):
+        takers = " or ".join(name for name, other in PROTOCOLS.items() if other.degradation == "ready-made")
+        say(
+            f"The dataset's own low-resolution files are not used: the protocol '{protocol.name}' makes its inputs "
+            f"itself. --protocol {takers} takes them.",
+            "yellow",
+        )
+
+
 def make_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol, store: Store) -> list[Path]:
     """A PNG file in the store for each panorama. Its stem is a key for all that shaped it."""
     require_inputs(panoramas, scale, protocol)
-    recipe = digest(scale, protocol.degradation, code_digest(__name__), PIL.__version__)
+    recipe = digest(scale, protocol.degradation, harness_digest())
 
     def make(panorama: Panorama) -> Path:
-        given = file_sha256(panorama.inputs[scale]) if protocol.degradation == "ready-made" else None
+        given = panorama.input_sha256(scale) if protocol.degradation == "ready-made" else None
         name = f"{digest(panorama.sha256, given, recipe)}.png"
         return store.file("inputs", name, lambda draft: write_png(draft, _degraded(panorama, scale, protocol)))
 

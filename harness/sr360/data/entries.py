@@ -11,6 +11,7 @@ from sr360.console import map_with_progress
 from sr360.data.manifest import Entry
 from sr360.data.panorama import Panorama, check_header, survey
 from sr360.errors import InputError
+from sr360.files import read_unchanged
 from sr360.images import opened, read_image, upright_size, write_image
 from sr360.store import Store, is_whole
 
@@ -26,9 +27,8 @@ def _image_path(entry: Entry, roots: Mapping[str, Path], store: Store) -> Path:
         with opened(path) as image:
             if upright_size(image)[1] <= height:
                 return path
-        write_image(
-            shrunk, np.asarray(Image.fromarray(read_image(path)).resize((2 * height, height), Image.Resampling.LANCZOS))
-        )
+        picture = Image.fromarray(read_image(path, read_unchanged(path, entry.file.sha256)))
+        write_image(shrunk, np.asarray(picture.resize((2 * height, height), Image.Resampling.LANCZOS)))
     return shrunk
 
 

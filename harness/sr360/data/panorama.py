@@ -1,5 +1,6 @@
 """Checks that files are whole panoramas, and notes what identifies each."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -10,9 +11,9 @@ from sr360.console import map_with_progress
 from sr360.data import gpano
 from sr360.data.fingerprint import fingerprint
 from sr360.errors import InputError
-from sr360.files import digest, file_state, read_json, remembered_sha256, write_json
-from sr360.images import opened, read_image, upright_size
-from sr360.plugins.code import code_digest
+from sr360.files import digest, file_state, read_json, read_unchanged, remembered_sha256, write_json
+from sr360.images import Picture, opened, read_image, upright_size
+from sr360.plugins.code import harness_digest
 from sr360.store import Store
 
 # Exports of odd sizes miss 2:1 by a pixel or two.
@@ -30,6 +31,19 @@ class Panorama:
     height: int
     fingerprint: str
     inputs: Mapping[int, Path] = field(default_factory=dict)  # ready-made low-resolution files, by scale
+    _input_hashes: dict[int, str] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def read(self) -> Picture:
+        return read_image(self.path, read_unchanged(self.path, self.sha256))
+
+    def input_sha256(self, scale: int) -> str:
+        """Taken once, so that a command holds to one version of the file."""
+        if scale not in self._input_hashes:
+            self._input_hashes[scale] = remembered_sha256(self.inputs[scale])
+        return self._input_hashes[scale]
+
+    def read_input(self, scale: int) -> Picture:
+        return read_image(self.inputs[scale], read_unchanged(self.inputs[scale], self.input_sha256(scale)))
 
     @property
     def size(self) -> tuple[int, int]:
@@ -68,14 +82,12 @@ def check_header(path: Path) -> None:
 def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
     def note(draft: Path) -> None:
         check_header(path)
-        picture = read_image(path)
+        content = path.read_bytes()
+        picture, sha256 = read_image(path, content), hashlib.sha256(content).hexdigest()
         height, width, _ = picture.shape
         if height > width:  # a PNG may give its orientation after its pixels
             raise InputError(f"{path} is {width}×{height} once it is turned as its EXIF data says.")
-        write_json(
-            draft,
-            {"sha256": remembered_sha256(path), "width": width, "height": height, "fingerprint": fingerprint(picture)},
-        )
+        write_json(draft, {"sha256": sha256, "width": width, "height": height, "fingerprint": fingerprint(picture)})
 
     key = digest(file_state(path), code)
     return Panorama(name, path, **read_json(store.file("surveys", f"{key}.json", note)))
@@ -83,7 +95,7 @@ def _inspect(name: str, path: Path, store: Store, code: str) -> Panorama:
 
 def survey(paths: Mapping[str, Path], store: Store) -> tuple[list[Panorama], dict[str, str]]:
     """The usable panoramas, and by name what is wrong with the other files. Each file is decoded once, ever."""
-    code = code_digest(__name__)
+    code = harness_digest()
 
     def attempt(name: str) -> Panorama | str:
         try:

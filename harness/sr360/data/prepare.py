@@ -21,7 +21,9 @@ SPARE = 1.1
 
 def _seen_by_shipped_weights(panoramas: list[Panorama]) -> set[Path]:
     records = map(read_record, builtin_folder("methods").glob("*/weights/*.safetensors"))
-    images = {image["sha256"]: image for record in records for role in ("train", "val") for image in record[role]}
+    images = {
+        image["sha256"]: image for record in records for role in ("train", "val") for image in record.get(role, [])
+    }
     return {panorama.path for panorama, _ in seen_by_weights({"train": images.values()}, panoramas, "train")}
 
 

@@ -13,7 +13,7 @@ from sr360.data import archive
 from sr360.data.download import RemoteFile, download, list_address, require_space, verify_file
 from sr360.errors import FetchError, InputError
 from sr360.files import digest, file_sha256, read_json, write_json
-from sr360.plugins.code import code_digest
+from sr360.plugins.code import files_digest, plugin_files
 from sr360.plugins.dataset import Source
 from sr360.store import Store
 
@@ -22,7 +22,7 @@ class LocalSource:
     def __init__(self, name: str, source: Source, plugin_folder: Path, store: Store, flag: str = "--source") -> None:
         """`flag` is the one by which a user names a copy."""
         self.name, self.source, self.plugin_folder, self.flag = name, source, plugin_folder, flag
-        code = code_digest(plugin=plugin_folder) if source.script == "generates" else None
+        code = files_digest(plugin_files(plugin_folder), plugin_folder) if source.script == "generates" else None
         self.key = f"{name}-{digest(source.address, source.files, source.checksum, source.settings, code)[:8]}"
         self.unpacked = store.path("sources", self.key)
         self.downloads = store.path("downloads", self.key)

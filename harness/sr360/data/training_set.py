@@ -9,7 +9,6 @@ from sr360.data.panorama import Panorama
 from sr360.files import digest, replacing
 from sr360.images import read_image
 from sr360.metrics.protocols import Protocol
-from sr360.plugins.code import code_digest
 from sr360.store import Store, is_whole
 from sr360.worker.strips import pair_paths, write_columns
 
@@ -17,7 +16,7 @@ from sr360.worker.strips import pair_paths, write_columns
 def make_training_set(panoramas: Sequence[Panorama], scale: int, protocol: Protocol, store: Store) -> Path:
     """A folder with these images alone, each pair named by its position. The folder's name is a key for them."""
     inputs = make_inputs(panoramas, scale, protocol, store)
-    folder = store.path("arrays", digest([path.stem for path in inputs], code_digest(__name__)))
+    folder = store.path("arrays", digest([path.stem for path in inputs]))
 
     def make(index: int) -> None:
         small, large = pair_paths(folder, str(index))

@@ -7,10 +7,12 @@ import torch
 from torch import Tensor
 
 from sr360.errors import InputError
+from sr360.levels import Level, level_problem
 from sr360.nn.pixels import to_levels
 
-# A network may overshoot 1, but a reference that goes this far is on another scale.
-LARGEST_REFERENCE = 1.5
+# Resampling overshoots a little, but a reference that goes this far, or so often below zero, is on another scale.
+OVERSHOOT = 0.5
+LARGEST_NEGATIVE_SHARE = 0.05
 
 
 def _levels(batch: Any, name: str) -> Tensor:
@@ -26,16 +28,20 @@ def _levels(batch: Any, name: str) -> Tensor:
     low, high, mean = torch.stack([*batch.aminmax(), batch.mean()]).tolist()
     if not -torch.inf < low <= high < torch.inf:
         raise InputError(f"{name} contains NaN or infinity.")
-    if mean > LARGEST_REFERENCE or (name == "hr" and not 1 - LARGEST_REFERENCE <= low <= high <= LARGEST_REFERENCE):
+    negative = name == "hr" and low < 0 and (batch < -0.05).float().mean() > LARGEST_NEGATIVE_SHARE
+    if negative or mean > 1 + OVERSHOOT or (name == "hr" and not -OVERSHOOT <= low <= high <= 1 + OVERSHOOT):
         raise InputError(f"{name} must be in 0–1, but its values run from {low:.3g} to {high:.3g}.")
     return to_levels(batch)
 
 
 def measure_batch(measure: Callable[[Any, Any], tuple[float, ...]], sr: Any, hr: Any) -> tuple[Tensor, ...]:
     """Gives `measure` each pair as [H, W, 3]: arrays on the CPU, tensors elsewhere."""
-    hr, sr = _levels(hr, "hr"), _levels(sr, "sr")
+    given, hr, sr = sr, _levels(hr, "hr"), _levels(sr, "sr")
     if sr.shape != hr.shape or sr.device != hr.device:
         raise InputError(f"sr is {tuple(sr.shape)} on {sr.device}, but hr is {tuple(hr.shape)} on {hr.device}.")
+    # A network in its first steps may return anything near 0–1, and callers score those too.
+    if given.is_floating_point() and (problem := level_problem(Level.of(hr, 255), Level.of(given.detach()), "lenient")):
+        raise InputError(f"sr must be in 0–1, but it {problem}.")
     pictures = (batch.permute(0, 2, 3, 1) for batch in (sr, hr))
     pairs = zip(*(batch.contiguous().numpy() if batch.is_cpu else batch for batch in pictures), strict=True)
     return torch.tensor([measure(a, b) for a, b in pairs], device=hr.device).unbind(1)

@@ -1,14 +1,13 @@
 """`harness run`: every variant on the test images."""
 
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mode
 
 from sr360.console import map_with_progress, say
 from sr360.data.dataset import Dataset
-from sr360.data.degrade import make_inputs, require_inputs
+from sr360.data.degrade import make_inputs, require_inputs, tell_unused_inputs
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError, MethodError
 from sr360.pipeline.evaluation import Consumer, Evaluation, evaluate
@@ -44,24 +43,23 @@ def _run_all(experiment: Experiment, dataset: Dataset, outcomes: list[Outcome], 
         size = _cost_size(images, scale)
         timeable[scale] = [image.name for image in images if image.trimmed_size(scale) == size]
 
-    def work(outcome: Outcome, asked: Experiment, consume: Consumer | None = None) -> Evaluation:
+    def work(outcome: Outcome, consume: Consumer | None = None) -> Evaluation:
         scale = outcome.variant.scale
-        return evaluate(asked, outcome.variant, outcome.weights, inputs[scale], timeable[scale], consume)
+        return evaluate(experiment, outcome.variant, outcome.weights, inputs[scale], timeable[scale], consume)
 
     def time_alone(outcome: Outcome) -> None:
         with suppress(MethodError):  # it recurs below, where it is reported
-            work(outcome, experiment)
+            work(outcome)
 
     def run(outcome: Outcome) -> None:
         advise = partial(missing_weights_advice, experiment, outcome.variant, dataset)
-        outcome.attempt(experiment, partial(work, outcome, experiment, scorers[outcome.variant.scale].consume), advise)
+        outcome.attempt(experiment, partial(work, outcome, scorers[outcome.variant.scale].consume), advise)
 
     if experiment.runtime.slots > 1:
         # Timing comes first, or it would meet the encoding and scoring of other jobs' outputs.
         experiment.side_by_side(
             time_alone, [each for each in outcomes if each.status == "ok" and not each.variant.unavailable]
         )
-        experiment = replace(experiment, retime=False)
     experiment.side_by_side(run, outcomes)
 
 
@@ -79,29 +77,31 @@ def _collect_scores(scorer: Scorer, outcomes: list[Outcome]) -> dict[str, Path]:
 
 
 def measure(
-    experiment: Experiment, dataset: Dataset, split: str, outcomes: list[Outcome]
+    experiment: Experiment, dataset: Dataset, split: str, outcomes: list[Outcome], earlier: list[Panorama] | None = None
 ) -> tuple[Results, dict[str, Path]]:
-    """Runs and scores networks whose weights are chosen."""
-    images = dataset.images(split)[: experiment.limit]
+    """Runs and scores networks whose weights are chosen. The images of an `earlier` run are taken as they are."""
+    images = earlier or dataset.scenes(split)[: experiment.limit]
     scales = list(dict.fromkeys(outcome.variant.scale for outcome in outcomes))
     for scale in scales:
         require_inputs(images, scale, experiment.protocol)
     _refuse_reachable_references(outcomes, images)
-    checked = checked_for_leaks([(outcome.variant, outcome.weights) for outcome in outcomes], images)
+    chosen = [(outcome.variant, outcome.weights) for outcome in outcomes]
+    checked = checked_for_leaks(chosen, images, allow_validation=split == "val" or bool(earlier))
     for outcome, (_, weights) in zip(outcomes, checked, strict=True):
         outcome.weights = weights
 
     say(f"Running on {len(images)} {split} images of {dataset.name}: {experiment.venue}.")
+    tell_unused_inputs(images, scales, experiment.protocol)
     scorers = {scale: Scorer(images, scale, experiment.protocol, experiment.store) for scale in scales}
     _run_all(experiment, dataset, outcomes, scorers)
     files = {place: path for scorer in scorers.values() for place, path in _collect_scores(scorer, outcomes).items()}
     sizes = {scale: _cost_size(images, scale) for scale in scales}
-    described = dataset_record(experiment.dataset, dataset, split, images, scales)
+    described = dataset_record(experiment, dataset, split, images, scales)
     return results_of(experiment, outcomes, sizes, dataset=described), files | attachments(outcomes)
 
 
-def run_benchmark(experiment: Experiment) -> tuple[Results, dict[str, Path]]:
+def run_benchmark(experiment: Experiment, split: str) -> tuple[Results, dict[str, Path]]:
     dataset = experiment.open_dataset()
-    dataset.images("test")  # refused before any released weights are downloaded
+    dataset.scenes(split)  # refused before any released weights are downloaded
     outcomes = [Outcome(*pair) for pair in choose_weights(experiment, dataset.splits.get("train", []))]
-    return measure(experiment, dataset, "test", outcomes)
+    return measure(experiment, dataset, split, outcomes)

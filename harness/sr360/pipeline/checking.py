@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -13,14 +12,15 @@ from sr360.images import Picture
 from sr360.pipeline.evaluation import take_output
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.finding import Finding
+from sr360.pipeline.recognition import start_of
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.pipeline.weights import Weights
 from sr360.plugins.method import Variant
 from sr360.png import write_png
 from sr360.worker.job import Event
 
-# Input heights: the usual multiple of eight, and one that windows and poolings do not divide.
-HEIGHTS = {"even": 16, "odd": 25}
+# Input heights: one that the usual windows and poolings divide, and one that none does.
+HEIGHTS = {"even": 64, "odd": 25}
 # Mean levels by which an enlargement of the smooth probe may differ from it.
 LARGEST_DIFFERENCE = 25
 # Untrained networks stray far from 0–1, but not as far as 0–255.
@@ -50,9 +50,8 @@ def _try(
     with experiment.store.scratch() as inputs, experiment.store.scratch() as outputs:
         for name, height in heights.items():
             write_png(inputs / f"{name}.png", shrink(probe(height * variant.scale), variant.scale))
-        path: Path | None = weights.path if weights else None
         work = {"inputs": inputs, "outputs": outputs, "upscale": list(heights), "allow_untrained": untrained}
-        experiment.run_job(variant, listen, weights=path, **work)
+        experiment.run_job(variant, listen, weights, **work)
         return Trial({name: take_output(outputs, name, inputs) for name in heights}, max(largest))
 
 
@@ -75,23 +74,38 @@ def _range_problem(trial: Trial, trained: bool) -> str | None:
     )
 
 
+def _training_problem(experiment: Experiment, variant: Variant) -> str | None:
+    try:
+        start_of(experiment, variant, variant.recipe, experiment.seed or 0, [HEIGHTS["even"], 2 * HEIGHTS["even"]])
+    except MethodError as error:
+        return error.with_log
+    return None
+
+
 def _findings(experiment: Experiment, variant: Variant, weights: Weights | None) -> Iterator[Finding]:
     twice = {"even": HEIGHTS["even"], "again": HEIGHTS["even"]}
     try:
         first, trained = _try(experiment, variant, weights, twice, not variant.method.trainable), True
-        yield Finding("weights", "ok", weights.describe(experiment.protocol.degradation) if weights else "needs none")
+        origin = weights.describe(variant, experiment.protocol.degradation) if weights else "needs none"
+        yield Finding("weights", "note" if weights and weights.standing != "same" else "ok", origin)
     except UntrainedError:
-        first, trained = _try(experiment, variant, weights, twice, untrained=True), False
+        weights, trained = None, False
+        first = _try(experiment, variant, weights, twice, untrained=True)
         yield Finding("weights", "note", missing_weights_advice(experiment, variant))
     yield Finding("shape and NaNs", "ok")
     yield Finding.unless("range", _range_problem(first, trained))
+    if variant.method.learns and (weights or not trained):
+        yield Finding.unless("training", _training_problem(experiment, variant))
 
     second = _try(experiment, variant, weights, HEIGHTS, untrained=True)
     yield Finding("other sizes", "ok")
     steady = all(
         np.array_equal(first.outputs["even"], other) for other in (first.outputs["again"], second.outputs["even"])
     )
-    advice = "One input gave two outputs. Remove randomness, and state kept between calls, from evaluation mode."
+    advice = (
+        "One input gave two outputs. Keep no state between calls, and draw random numbers only from torch's, numpy's "
+        "or Python's global generator, which sr360 seeds for each image."
+    )
     yield Finding.unless("determinism", None if steady else advice)
 
 
@@ -104,7 +118,9 @@ def check(experiment: Experiment) -> Iterator[tuple[Variant, list[Finding]]]:
             for finding in _findings(experiment, variant, weights):
                 findings.append(finding)
         except MethodError as error:
-            odd_size = f"On a {2 * HEIGHTS['odd']}×{HEIGHTS['odd']} input (pad it, then crop the output): "
+            odd_size = (
+                f"On a {2 * HEIGHTS['odd']}×{HEIGHTS['odd']} input (pad it, or state `multiple` in method.toml): "
+            )
             findings.append(
                 Finding("other sizes" if findings else "running", "failed", odd_size * bool(findings) + error.with_log)
             )

@@ -13,10 +13,10 @@ from sr360.files import digest, read_json, write_json
 from sr360.images import Picture, read_image
 from sr360.parallel import in_background
 from sr360.pipeline.experiment import Experiment
+from sr360.pipeline.ledger import Recorder
 from sr360.pipeline.weights import Weights
 from sr360.plugins.method import Variant
 from sr360.png import write_png
-from sr360.store import is_whole
 from sr360.worker.job import OUTPUT_SUFFIX, Event
 
 TIMED_IMAGES = 3
@@ -56,6 +56,12 @@ def take_output(outputs: Path, name: str, out_of_reach: Path) -> Picture:
     return picture
 
 
+def scored_work(variant: Variant, weights: Weights | None) -> dict[str, Any]:
+    """What a job needs whose outputs count."""
+    learnt = weights and weights.is_ours and weights.standing != "other network"
+    return {"strictness": "lenient" if learnt else "strict", "allow_untrained": not variant.method.trainable}
+
+
 def _shards(names: list[str], slots: int) -> list[list[str]]:
     count = max(min(slots, math.ceil(len(names) / SMALLEST_SHARD)), 1)
     return [names[start::count] for start in range(count)]
@@ -75,55 +81,51 @@ def evaluate(
 
     Without `consume`, only the costs are measured.
     """
-    store, weights_key = experiment.store, weights and weights.sha256
-    network = experiment.network_key(variant, "sr360.worker.inference")
-    outputs = {name: store.path("outputs", f"{digest(network, weights_key, inputs[name].stem)}.png") for name in inputs}
-    timed = _spread(timeable)
-    profiled = experiment.network_key(variant, "sr360.worker.profiling")
-    cost_key = digest(profiled, weights_key, [inputs[name].stem for name in timed], experiment.runtime.hardware())
-    cost = store.path("costs", f"{cost_key}.json")
-    missing = [name for name, path in outputs.items() if consume and not is_whole(path)]
-    profile = [] if is_whole(cost) and not experiment.retime else timed
-    if not missing and not profile:
-        return Evaluation(outputs if consume else {}, read_json(cost), computed=False)
-
+    work = {"allow_untrained": True} if allow_untrained else scored_work(variant, weights)
+    work["count_every_input"] = variant.method.cost_depends_on_content
+    store, ledger, timed = experiment.store, experiment.ledger(variant, weights, **work), _spread(timeable)
+    outputs = {name: ledger.find("outputs", small.name) for name, small in inputs.items() if consume}
+    cost_name = f"{digest([inputs[name].stem for name in timed], experiment.runtime.hardware())}.json"
+    cost = ledger.find("costs", cost_name, again=experiment.retime)
+    missing, profile = [name for name, path in outputs.items() if not path], [] if cost else timed
     finished: list[str] = []
 
-    def run(work: tuple[Sequence[str], Sequence[str]]) -> None:
+    def run(share: tuple[Sequence[str], Sequence[str]]) -> None:
         """The worker times first. Only then come the outputs, whose encoding and scoring overlap with the network."""
-        upscale, timing = work
+        (upscale, timing), recorder = share, Recorder(ledger)
         with store.scratch() as given, store.scratch() as made, in_background() as submit:
 
-            def keep(name: str) -> None:
+            def keep(name: str, place: Path) -> None:
                 picture = take_output(made, name, given)
-                write_png(outputs[name], picture)
+                write_png(place, picture)
                 assert consume is not None
-                consume(name, outputs[name], picture)
+                consume(name, place, picture)
+                outputs[name] = place
                 finished.append(name)
                 advance(len(finished))
 
             def listen(event: Event) -> None:
+                nonlocal cost
+                recorder.listen(event)
                 if event["kind"] == "profile":
+                    cost = recorder.place("costs", cost_name)
                     write_json(cost, event["cost"])
                 elif event["kind"] == "image" and event["name"] in upscale:
-                    submit(keep, event["name"])
+                    submit(keep, event["name"], recorder.place("outputs", inputs[event["name"]].name))
 
             for name in {*upscale, *timing}:
                 shutil.copyfile(inputs[name], given / f"{name}.png")
             experiment.run_job(
-                variant,
-                listen,
-                weights=weights and weights.path,
-                inputs=given,
-                outputs=made,
-                upscale=upscale,
-                profile=timing,
-                count_every_input=variant.method.cost_depends_on_content,
-                allow_untrained=allow_untrained or not variant.method.trainable,
+                variant, listen, weights, inputs=given, outputs=made, upscale=upscale, profile=timing, **work
             )
 
-    first, *others = _shards(missing, experiment.runtime.slots)
-    with progress_bar(variant.title, len(missing) or None) as advance:
-        advance(0, note="timing" if profile else "")
-        experiment.side_by_side(run, [(first, profile), *((shard, []) for shard in others)])
-    return Evaluation(outputs if consume else {}, read_json(cost), computed=True)
+    if missing or profile:
+        first, *others = _shards(missing, experiment.runtime.slots)
+        with progress_bar(variant.title, len(missing) or None) as advance:
+            advance(0, note="timing" if profile else "")
+            experiment.side_by_side(run, [(first, profile), *((shard, []) for shard in others)])
+    ledger.refuse_mixture()
+    whole = {name: path for name, path in outputs.items() if path}
+    if not cost or len(whole) < len(outputs):
+        raise MethodError("The worker ended without all its results.")
+    return Evaluation(whole, read_json(cost), computed=bool(missing or profile))

@@ -7,7 +7,7 @@ from typing import Literal
 @dataclass(frozen=True)
 class Finding:
     subject: str
-    verdict: Literal["ok", "failed", "note"]
+    verdict: Literal["ok", "failed", "note", "differs", "unchecked"]
     detail: str = ""
 
     @classmethod

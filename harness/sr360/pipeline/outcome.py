@@ -10,7 +10,7 @@ from sr360.errors import MethodError, UntrainedError
 from sr360.pipeline.evaluation import Evaluation
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.weights import Weights
-from sr360.plugins.code import code_digest
+from sr360.plugins.code import method_digest
 from sr360.plugins.method import Variant
 from sr360.report.pictures import picture_place
 
@@ -51,17 +51,18 @@ class Outcome:
                 self.software = experiment.runtime.software(self.variant.method)
                 self.evaluation = work()
             except UntrainedError:
-                self.status, self.reason = "skipped", advise()
+                self.status, self.reason, self.weights = "skipped", advise(), None
             except MethodError as error:
                 self.fail(error)
         if self.evaluation:
-            origin = f" Weights: {self.weights.describe(experiment.protocol.degradation)}." if self.weights else ""
+            degradation = experiment.protocol.degradation
+            origin = f" Weights: {self.weights.describe(self.variant, degradation)}." if self.weights else ""
             say(f"{title}: {'done' if self.evaluation.computed else 'already in the store'}.{origin}")
         else:
             log = f" Log: {self.log}" if self.log else ""
             say(f"{title}: {self.status}. {self.reason}{log}", "red" if self.status == "failed" else "yellow")
 
-    def summary_row(self, degradation: str) -> dict[str, Any]:
+    def summary_row(self, weights: str) -> dict[str, Any]:
         variant, cost = self.variant, self.evaluation.cost if self.evaluation else {}
 
         def scaled(key: str, factor: float) -> float | None:
@@ -80,17 +81,12 @@ class Outcome:
             "preset": variant.preset,
             "timing": cost.get("timing", ""),
             "uncounted": " ".join(cost.get("uncounted", [])),
-            "weights": self.weights.describe(degradation) if self.weights else "",
+            "weights": weights,
             "reason": self.reason,
         }
 
     def record(self) -> dict[str, Any]:
         """Its entry in run.json."""
-        weights = None
-        if self.weights:
-            told = {key: value for key, value in self.weights.record.items() if key not in ("train", "val", "settings")}
-            weights = told | {"origin": self.weights.origin, "sha256": self.weights.sha256}
-            weights["entry"] = self.evaluation.cost.get("weights_entry") if self.evaluation else None
         return {
             "name": self.name,
             "method": self.variant.method.name,
@@ -99,9 +95,9 @@ class Outcome:
             "scale": self.variant.scale,
             "seed": self.seed,
             "settings": self.variant.settings,
-            "code": code_digest(plugin=self.variant.method.folder),
+            "code": method_digest(self.variant.method),
             "software": self.software,
-            "weights": weights,
+            "weights": self.weights and self.weights.summary(),
         }
 
 

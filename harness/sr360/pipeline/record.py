@@ -9,6 +9,7 @@ from typing import Any
 
 from sr360 import __version__
 from sr360.data.dataset import Dataset
+from sr360.data.degrade import has_unused_inputs
 from sr360.data.panorama import Panorama
 from sr360.files import read_json
 from sr360.metrics.protocols import Protocol
@@ -31,23 +32,30 @@ def base_record(command: list[str], protocol: Protocol) -> dict[str, Any]:
     }
 
 
-def dataset_record(
-    argument: str, dataset: Dataset, split: str, images: Sequence[Panorama], scales: Sequence[int]
-) -> dict[str, Any]:
-    def entry(image: Panorama) -> dict[str, Any]:
-        size = image.size
-        trimmed = {f"x{scale}": image.trimmed_size(scale) for scale in scales if image.trimmed_size(scale) != size}
-        return {"name": image.name, "sha256": image.sha256, "size": size} | ({"trimmed_to": trimmed} if trimmed else {})
+def _present(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
 
+
+def dataset_record(
+    experiment: Experiment, dataset: Dataset, split: str, images: Sequence[Panorama], scales: Sequence[int]
+) -> dict[str, Any]:
+    ready_made = scales if experiment.protocol.degradation == "ready-made" else []
+
+    def entry(image: Panorama) -> dict[str, Any]:
+        trimmed = {f"x{scale}": size for scale in scales if (size := image.trimmed_size(scale)) != image.size}
+        extras = {"trimmed_to": trimmed, "inputs": {f"x{scale}": image.input_sha256(scale) for scale in ready_made}}
+        return {"name": image.name, "sha256": image.sha256, "size": image.size} | _present(extras)
+
+    left_out = dataset.repeated(split)
     return {
         "name": dataset.name,
-        "argument": argument,
+        "argument": experiment.dataset,
         "demonstration": dataset.demonstration,
         "composition": dataset.composition,
         "split": split,
-        "split_size": len(dataset.images(split)),
+        "split_size": len(dataset.images(split)) - len(left_out),
         "images": [entry(image) for image in images],
-    }
+    } | _present({"left_out": left_out, "unused_inputs": has_unused_inputs(images, scales, experiment.protocol)})
 
 
 def _measured_rows(key: dict[str, Any], seeds: list[Outcome]) -> tuple[Rows, Rows]:
@@ -63,6 +71,16 @@ def _measured_rows(key: dict[str, Any], seeds: list[Outcome]) -> tuple[Rows, Row
                 totals[along, position] += error
                 counts[along, position] += 1
     return scores, [key | {"along": at[0], "position": at[1], "mse": totals[at] / counts[at]} for at in counts]
+
+
+def _weights_text(outcomes: list[Outcome], degradation: str) -> str:
+    """Of one row. Its seeds are told apart only if they differ in more than the seed."""
+    known = [(each.variant, each.weights) for each in outcomes if each.weights]
+    seeds = [weights.record.get("seed", 0) for _, weights in known]
+    together = {weights.describe(variant, degradation, seeds) for variant, weights in known}
+    if len(together) == 1:
+        return together.pop()
+    return "; and ".join(weights.describe(variant, degradation) for variant, weights in known)
 
 
 def results_of(
@@ -89,7 +107,7 @@ def results_of(
     for (name, scale), seeds in rows.items():
         # A mean over the seeds that happened to succeed would flatter the method.
         shown = next((outcome for outcome in seeds if outcome.status != "ok"), seeds[0])
-        summary.append(shown.summary_row(experiment.protocol.degradation))
+        summary.append(shown.summary_row(_weights_text(seeds, experiment.protocol.degradation)))
         if shown.status == "ok":
             own_scores, own_errors = _measured_rows({"method": name, "scale": scale}, seeds)
             scores += own_scores

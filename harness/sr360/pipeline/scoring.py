@@ -10,7 +10,7 @@ from sr360.data.panorama import Panorama
 from sr360.files import digest, write_json
 from sr360.images import Picture, read_image
 from sr360.metrics.protocols import Protocol
-from sr360.plugins.code import code_digest
+from sr360.plugins.code import harness_digest
 from sr360.png import write_png
 from sr360.store import Store
 
@@ -31,7 +31,7 @@ class Scored(NamedTuple):
 class Scorer:
     def __init__(self, images: Sequence[Panorama], scale: int, protocol: Protocol, store: Store) -> None:
         self.images = {image.name: image for image in images}
-        self.scale, self.protocol, self.store, self.code = scale, protocol, store, code_digest(__name__)
+        self.scale, self.protocol, self.store, self.code = scale, protocol, store, harness_digest()
 
     def score(self, name: str, outputs: Mapping[Path, Picture | None]) -> Scored:
         """`outputs` are stored files, each with its pixels if they are at hand."""

@@ -3,92 +3,77 @@
 import shutil
 import time
 from contextlib import nullcontext
-from dataclasses import asdict
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sr360 import __version__
 from sr360.console import progress_bar, say
 from sr360.data.dataset import Dataset
-from sr360.data.leaks import identities
+from sr360.data.degrade import tell_unused_inputs
 from sr360.data.training_set import make_training_set
 from sr360.errors import InputError, MethodError
-from sr360.files import digest, file_sha256, replacing
+from sr360.files import file_sha256, replacing
 from sr360.pipeline.experiment import Experiment
-from sr360.plugins.code import code_digest, network_digest
+from sr360.pipeline.recognition import start_of
+from sr360.pipeline.training_identity import claim, describe
+from sr360.pipeline.weights import Record, Weights
 from sr360.plugins.method import Variant
 from sr360.report.figures.curves import plot_curves
 from sr360.store import Store, is_whole
-from sr360.worker.job import CURVES, FINAL_WEIGHTS, Event, Training, team_place
-from sr360.worker.weights import read_record
+from sr360.worker.job import CURVES, Event, Training, team_place
 
 
-def trainings_folder(store: Store, variant: Variant) -> Path:
-    return store.path("trained", variant.method.name) / f"{variant.preset}-x{variant.scale}"
-
-
-def _describe(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int) -> Training:
-    train, val = dataset.images("train"), dataset.splits.get("val", [])
-    names = [str(index) for index in range(len(train) + len(val))]
-    record = {
-        "method": variant.method.name,
-        "preset": variant.preset,
-        "scale": variant.scale,
-        "settings": variant.settings,
-        "code": network_digest(variant.method.folder),
-        "command": experiment.command_line,
-        "sr360": __version__,
-        "dataset": dataset.name,
-        "degradation": experiment.protocol.degradation,
-        "train": identities(train),
-        "val": identities(val),
-    }
-    return Training(variant.recipe, seed, names[: len(train)], names[len(train) :], record)
-
-
-def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int) -> Path:
-    """Returns the folder with the weights, the checkpoint and the curves."""
-    training = _describe(experiment, variant, dataset, seed)
-    images = [*dataset.images("train"), *dataset.splits.get("val", [])]
+def _run(experiment: Experiment, variant: Variant, dataset: Dataset, folder: Path, record: Record) -> None:
+    images, count = [*dataset.images("train"), *dataset.splits.get("val", [])], len(dataset.images("train"))
     arrays = make_training_set(images, variant.scale, experiment.protocol, experiment.store)
-    rank, processes = team_place()
-    # The device and the runtime are left out, so that a run can be resumed elsewhere.
-    code = code_digest("sr360.worker.training", plugin=variant.method.folder)
-    key = digest(code, variant.settings, asdict(variant.recipe), seed, arrays.name, training.train, processes)
-    folder = trainings_folder(experiment.store, variant) / key[:16]
-    folder.mkdir(parents=True, exist_ok=True)
+    names, start = [str(index) for index in range(len(images))], time.monotonic()
+
+    def listen(event: Event) -> None:
+        if event["kind"] == "step":
+            advance(event["done"], event["total"])
+        elif team_place()[0]:
+            return
+        elif event["kind"] == "resumed":
+            say(f"{variant.title}: resuming after step {event['done']}.")
+        elif event["kind"] == "validated":
+            say(f"{variant.title}: {event['score']:.2f} dB on val at step {event['done']}/{event['total']}.")
+        elif event["kind"] == "unsaved":
+            say(
+                f"{variant.title}: loaded afresh, its weights score {event['found']:.3f} dB on val, not "
+                f"{event['reported']:.3f}. Is all that it learns in its state_dict()?",
+                "yellow",
+            )
+
+    training = Training(variant.recipe, names[:count], names[count:], record)
+    with progress_bar(f"Training {variant.title}") as advance:
+        try:
+            experiment.run_job(variant, listen, seed=record["seed"], inputs=arrays, outputs=folder, training=training)
+        except MethodError as error:
+            raise MethodError(f"{error} Its files are in {folder}.", error.log) from error
+    say(f"{variant.title}: trained in {time.monotonic() - start:.0f} s.")
+
+
+def train(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int, resume: str | None = None) -> Weights:
+    asked = describe(experiment, variant, dataset, seed)
+    width, height = (side // variant.scale for side in dataset.images("train")[0].trimmed_size(variant.scale))
+    asked["start"] = start_of(experiment, variant, variant.recipe, seed, [height, width])
+    (training, record), rank = claim(experiment, variant, dataset, asked, resume), team_place()[0]
     try:
-        with (
-            nullcontext() if rank else FileLock(f"{folder}.lock", blocking=False),
-            progress_bar(f"Training {variant.title}") as advance,
-        ):
-
-            def listen(event: Event) -> None:
-                if event["kind"] == "resumed":
-                    say(f"{variant.title}: resuming after step {event['done']}.")
-                elif event["kind"] == "validated" and rank == 0:
-                    say(f"{variant.title}: {event['score']:.2f} dB on val at step {event['done']}/{event['total']}.")
-                elif event["kind"] == "step":
-                    advance(event["done"], event["total"])
-
-            if (folder / FINAL_WEIGHTS).exists():
+        with nullcontext() if rank else FileLock(f"{training.folder}.lock", blocking=False):
+            if not training.finished:
+                _run(experiment, variant, dataset, training.folder, record)
+            elif record["code"] == asked["code"]:
                 say(f"{variant.title}: already trained with these images, settings and seed.")
             else:
-                start = time.monotonic()
-                try:
-                    experiment.run_job(variant, listen, weights=None, inputs=arrays, outputs=folder, training=training)
-                except MethodError as error:
-                    raise MethodError(f"{error} Its files are in {folder}.", error.log) from error
-                say(f"{variant.title}: trained in {time.monotonic() - start:.0f} s.")
+                say(
+                    f"{variant.title}: already trained. Its code has changed, but not its initial weights, its outputs "
+                    "or its loss. Pass --fresh if the change acts only later in a training."
+                )
     except Timeout:
         raise MethodError("Another process is running the same training.") from None
-    if rank == 0:
-        if not is_whole(folder / "curves.png"):
-            plot_curves(folder / CURVES, variant.title)
-        # `harness run` takes the weights of the latest training.
-        (folder / FINAL_WEIGHTS).touch()
-    return folder
+    if rank == 0 and not is_whole(training.folder / "curves.png"):
+        plot_curves(training.folder / CURVES, variant.title)
+    return training.weights()
 
 
 def export_weights(weights: Path, variant: Variant, out: Path, store: Store) -> Path:
@@ -103,40 +88,41 @@ def export_weights(weights: Path, variant: Variant, out: Path, store: Store) -> 
     return target
 
 
-def _announce(weights: Path, variant: Variant, curves: Path) -> None:
-    record = read_record(weights)
+def _announce(weights: Weights, variant: Variant, place: Path) -> None:
+    record = weights.record
     quality = (
         f"kept step {record['chosen_step']}, with {record['val_ws_psnr']:.2f} dB on val"
         if record["val"]
         else "kept the last step, for want of val images"
     )
-    say(f"{variant.title}: {quality}.\n  Weights: {weights}\n  Curves: {curves}")
+    say(f"{variant.title}: {quality}.\n  Weights: {place}\n  Curves: {weights.path.with_name('curves.png')}")
 
 
-def train_all(experiment: Experiment, seed: int, out: Path | None) -> bool:
+def train_all(experiment: Experiment, out: Path | None, resume: str | None) -> bool:
     """`harness train`. Says whether every training succeeded."""
     trainable = [variant for variant in experiment.variants if variant.method.learns]
     if not trainable:
         raise InputError("None of these methods has anything to train.")
+    if resume and (len(trainable) > 1 or experiment.store.fresh):
+        raise InputError("--resume takes one method and one scale, and no --fresh.")
     dataset, failed = experiment.open_dataset(), []
     say(f"Training on {len(dataset.images('train'))} images of {dataset.name}: {experiment.venue}.")
+    if idle := dict.fromkeys(variant.label for variant in experiment.variants if not variant.method.learns):
+        say(f"Nothing to train in {', '.join(idle)}.")
+    tell_unused_inputs(dataset.images("train"), [variant.scale for variant in trainable], experiment.protocol)
 
     def run(variant: Variant) -> None:
         try:
             if variant.unavailable:
                 raise MethodError(variant.unavailable)
-            folder = train(experiment, variant, dataset, seed)
+            weights = train(experiment, variant, dataset, experiment.seed or 0, resume)
         except MethodError as error:
             say(f"{variant.title} was not trained. {error.with_log}", "red")
             failed.append(variant)
             return
         if team_place()[0] == 0:
-            weights = folder / FINAL_WEIGHTS
-            _announce(
-                export_weights(weights, variant, out, experiment.store) if out else weights,
-                variant,
-                folder / "curves.png",
-            )
+            place = export_weights(weights.path, variant, out, experiment.store) if out else weights.path
+            _announce(weights, variant, place)
 
     experiment.side_by_side(run, trainable)
     return not failed

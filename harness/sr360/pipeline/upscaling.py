@@ -8,7 +8,7 @@ from sr360.data.export import Export, export_suffix, plan_export
 from sr360.data.panorama import shape_problem
 from sr360.errors import InputError, MethodError, UntrainedError, refuse_all
 from sr360.images import MAX_PIXELS, opened, read_image
-from sr360.pipeline.evaluation import take_output
+from sr360.pipeline.evaluation import scored_work, take_output
 from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.weight_choice import choose_weights, missing_weights_advice
 from sr360.png import write_png
@@ -71,7 +71,7 @@ def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, o
     if variant.unavailable or variant.method.command:
         raise InputError(f"{variant.title}: {variant.unavailable or 'a command cannot be run in pieces.'}")
     targets, unusable = _targets(files, out, variant.scale, overwrite)
-    origin = f" Weights: {weights.describe('bicubic')}." if weights else ""
+    origin = f" Weights: {weights.describe(variant, 'bicubic')}." if weights else ""
     say(f"Enlarging with {variant.title}: {experiment.venue}.{origin}")
 
     named = {f"{number} {path.stem}": path for number, path in enumerate(targets, start=1)}
@@ -104,15 +104,15 @@ def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, o
                     return
                 written.append(original)
                 say(f"Wrote {targets[original]}")
+                if event["whole_only"]:
+                    say("The network takes no strips, so it got the whole picture, without a wrap at ±180°.", "yellow")
                 if export.lost:
                     say(f"Not kept from {original}: {', '.join(export.lost)}.", "yellow")
 
         def enlarge(names: list[str]) -> None:
-            work = {"upscale": names, "seamless": True, "allow_untrained": not variant.method.trainable}
+            work = {"upscale": names, "seamless": True} | scored_work(variant, weights)
             try:
-                experiment.run_job(
-                    variant, listen, weights=weights and weights.path, inputs=inputs, outputs=outputs, **work
-                )
+                experiment.run_job(variant, listen, weights, inputs=inputs, outputs=outputs, **work)
             except UntrainedError:
                 raise InputError(missing_weights_advice(experiment, variant)) from None
 

@@ -1,143 +1,164 @@
-"""Chooses each variant's weights: named, released, trained here or shipped."""
+"""Chooses each variant's weights, and says which others it passed over."""
 
 import json
 import shlex
-from collections.abc import Sequence
-from dataclasses import asdict, replace
-from pathlib import Path
-from typing import Any
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from itertools import groupby
 
+from sr360.console import say
 from sr360.data.dataset import Dataset
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError
-from sr360.files import digest
 from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.released import fetch_release, record_of, release_named_like, releases
-from sr360.pipeline.training import trainings_folder
-from sr360.pipeline.weights import Chosen, Weights
-from sr360.plugins.code import network_digest
-from sr360.plugins.method import Variant
-from sr360.store import Store
-from sr360.worker.job import FINAL_WEIGHTS
-from sr360.worker.recipe import Recipe
+from sr360.pipeline.named_weights import named_weights, shipped
+from sr360.pipeline.recognition import recognised
+from sr360.pipeline.trainings import has_settings, stored_trainings
+from sr360.pipeline.weights import Chosen, Record, Weights, images_digest, recipe_changes, recipe_of
+from sr360.plugins.method import RECIPE_PREFIX, Variant
 
-RELEASED_ORIGIN = "the authors'"
+MOST_LISTED = 4
 
 
-def _foreign(variant: Variant, path: Path) -> Weights:
-    """A checkpoint says nothing of itself. It is of the authors' size, unless another than `lite` is asked for."""
-    if release := release_named_like(variant, path):
-        return Weights.of(path, f"{path.name}, by its name the authors' file", record_of(release))
-    likely = releases(variant) if variant.preset == "lite" else []
-    return Weights.of(path, path.name, {"preset": likely[0].preset} if likely else {})
+def trained_here(experiment: Experiment, variant: Variant) -> list[Weights]:
+    """The finished ones with the variant's settings, the latest first."""
+    trainings = sorted(stored_trainings(experiment.store, variant).values(), key=lambda each: -each.time)
+    found = (each.weights() for each in trainings if each.finished)
+    return [weights for weights in found if weights.is_ours and has_settings(weights.record, variant)]
 
 
-def _named_weights(variant: Variant, source: str, store: Store) -> Weights | None:
-    if source == "released":
-        if not variant.method.released:
-            raise InputError(f"{variant.method.name} has no released checkpoint.")
-        for release in releases(variant):
-            path = fetch_release(variant, release, store)
-            return Weights.of(path, f"{RELEASED_ORIGIN} {path.name}", record_of(release))
-        return None
-    path = Path(source).expanduser()
-    if not path.is_file():
-        raise InputError(f"--weights names {path}, which is not a file.")
-    # A command reads the file itself, whatever the format.
-    ours = path.suffix == ".safetensors" and not variant.method.command
-    return Weights.read(path, path.name) if ours else _foreign(variant, path)
+def _asked(experiment: Experiment, variant: Variant) -> Record:
+    """What the flags demand of a training."""
+    if not variant.method.learns:
+        return {}
+    recipe = recipe_of({"recipe": asdict(variant.recipe), "steps": variant.recipe.steps})
+    asked = {RECIPE_PREFIX + key: recipe[key] for key in variant.recipe_keys}
+    return asked | ({} if experiment.seed is None else {"seed": experiment.seed})
 
 
-def _named(variant: Variant, source: str, store: Store) -> tuple[Variant, Weights | None]:
-    """The file's own settings hold, since some, such as the number of segments, change no tensor's shape."""
-    if not (weights := _named_weights(variant, source, store)):
-        return replace(variant, unavailable=f"Its authors released no checkpoint for ×{variant.scale}."), None
-    name, record = variant.method.name, weights.record
-    if (record.get("method", name), record.get("scale", variant.scale)) != (name, variant.scale):
-        raise InputError(f"{source} holds {record['method']} ×{record['scale']}, not {name} ×{variant.scale}.")
-    settings = record.get("settings", variant.changed)
-    for key, value in variant.changed.items():
-        if settings.get(key) != value:
-            raise InputError(
-                f"{source} was trained with {key}={json.dumps(settings.get(key))}, which --set contradicts."
-            )
-    return variant.method.variant(record.get("preset", variant.preset), variant.scale, settings), weights
+def _unmet(asked: Record, weights: Weights) -> list[str]:
+    made = {}
+    if weights.is_ours:
+        made = {RECIPE_PREFIX + key: value for key, value in recipe_of(weights.record).items()}
+        made["seed"] = weights.record["seed"]
+    return [f"{key}={json.dumps(value)}" for key, value in asked.items() if key not in made or made[key] != value]
 
 
-def _trained_here(store: Store, variant: Variant) -> list[Weights]:
-    """With the variant's settings, the latest first."""
-    paths = trainings_folder(store, variant).glob(f"*/{FINAL_WEIGHTS}")
-    trained = (Weights.read(path, "trained here") for path in sorted(paths, key=lambda path: -path.stat().st_mtime_ns))
-    return [weights for weights in trained if weights.record["settings"] == variant.settings]
+def _data(weights: Weights) -> tuple[str, str]:
+    return images_digest(weights.record), weights.record["degradation"]
 
 
-def shipped(variant: Variant) -> list[Weights]:
-    if not variant.shipped_weights.exists():
-        return []
-    weights = Weights.read(variant.shipped_weights, "shipped")
-    # Weights that were made elsewhere are taken to have the preset's own settings.
-    fits = weights.record["settings"] == variant.settings if "settings" in weights.record else not variant.changed
-    return [weights] if fits else []
-
-
-def _current(store: Store, variant: Variant) -> list[Weights]:
-    """A training of other code is passed over: its tensors may still fit a network that they never trained."""
-    code = network_digest(variant.method.folder)
-    return [weights for weights in _trained_here(store, variant) if weights.record.get("code") == code]
-
-
-def _found(experiment: Experiment, variant: Variant, train: Sequence[Panorama]) -> Weights | None:
-    """The latest training on these images, else the method's own weights, else the latest training on anything."""
-    trained = _current(experiment.store, variant)
-    on_this_data = [weights for weights in trained if weights.trained_on(train, experiment.protocol.degradation)]
-    return next(iter([*on_this_data, *shipped(variant), *trained]), None)
-
-
-def trained_as_asked(experiment: Experiment, variant: Variant, train: Sequence[Panorama], seed: int) -> Weights | None:
-    """Weights that `harness train` would only make again."""
-    asked = digest(asdict(variant.recipe), seed)
-    for weights in (*shipped(variant), *_current(experiment.store, variant)):
-        made = digest(asdict(Recipe()) | weights.record.get("recipe", {}), weights.record.get("seed"))
-        if made == asked and weights.trained_on(train, experiment.protocol.degradation):
-            return weights
+def _best_own(
+    experiment: Experiment, variant: Variant, own: list[Weights], rank: Callable[[Weights], tuple[object, ...]]
+) -> Weights | None:
+    """`own` is the latest first. Those that were examined are replaced there, so that their standing can be told."""
+    order = sorted(range(len(own)), key=lambda index: rank(own[index]))
+    for _, alike in groupby(order, lambda index: rank(own[index])[:2]):
+        usable = []
+        for index in alike:
+            own[index] = weights = recognised(experiment, variant, own[index])
+            if weights.standing == "same":
+                return weights
+            if weights.standing == "other start" and weights.record["settings"] == variant.settings:
+                usable.append(weights)
+        if usable:
+            return usable[0]
     return None
 
 
-def recorded_weights(variant: Variant, record: dict[str, Any], source: str | None, store: Store) -> Weights | None:
-    """The weights of an earlier run, by their hash. Failing that, the ones in `source`."""
-    for weights in (*shipped(variant), *_trained_here(store, variant)):
-        if weights.sha256 == record.get("sha256"):
-            return weights
-    if source or str(record.get("origin")).startswith(RELEASED_ORIGIN):
-        return _named_weights(variant, source or "released", store)
-    return next(iter(shipped(variant)), None)
+def _usable_shipped(experiment: Experiment, variant: Variant) -> Weights | None:
+    """Evidence that they carry is checked by the job that loads them, which saves starting one more."""
+    weights = shipped(variant)
+    if not weights or _unmet(_asked(experiment, variant), weights):
+        return None
+    unproven = weights.is_ours and not weights.evidence
+    weights = recognised(experiment, variant, weights) if unproven else weights.pinned(experiment.scratch)
+    return None if weights.standing == "other network" else weights
+
+
+def _tell_passed_over(experiment: Experiment, variant: Variant, others: list[Weights]) -> None:
+    lines = [
+        f"  {weights.training or 'shipped'}: "
+        + weights.describe(variant, experiment.protocol.degradation).partition("; ")[2]
+        for weights in others[:MOST_LISTED]
+    ]
+    if others[MOST_LISTED:]:
+        lines.append(f"  and {len(others) - MOST_LISTED} more, which `harness cache` lists")
+    if lines:
+        heading = f"{variant.title}: passed over these. Choose one with --weights {variant.method.name}=NAME."
+        say("\n".join([heading, *lines]), "yellow")
+
+
+def _found(
+    experiment: Experiment,
+    variant: Variant,
+    train: Sequence[Panorama],
+    own: list[Weights],
+    popular: Counter[tuple[str, str]],
+) -> Weights | None:
+    this_data = images_digest({"train": [{"sha256": image.sha256} for image in train]})
+
+    def rank(weights: Weights) -> tuple[object, ...]:
+        record, data = weights.record, _data(weights)
+        changes = len(recipe_changes(record, variant.preset_recipe))
+        unlike = data[0] != this_data, data[1] != experiment.protocol.degradation
+        return *unlike, -record["steps"], -popular[data], changes, record["seed"]
+
+    asked = _asked(experiment, variant)
+    fitting = [weights for weights in own if not _unmet(asked, weights)]
+    chosen = _best_own(experiment, variant, fitting, rank) or _usable_shipped(experiment, variant)
+    others = [*fitting, *(weights for weights in own if _unmet(asked, weights))]
+    if own and (theirs := shipped(variant)) and all(theirs.record != weights.record for weights in own):
+        others.append(theirs)
+    _tell_passed_over(experiment, variant, [each for each in others if not chosen or each.path != chosen.path])
+    return chosen
+
+
+def _named(experiment: Experiment, variant: Variant, source: str) -> tuple[Variant, Weights | None]:
+    asked = _asked(experiment, variant)
+    variant, weights = named_weights(variant, source, experiment.store)
+    if weights and (unmet := _unmet(asked, weights := recognised(experiment, variant, weights))):
+        raise InputError(f"{source} is not known to be a training with {', '.join(unmet)}, which the flags ask for.")
+    return variant, weights
 
 
 def choose_weights(experiment: Experiment, train: Sequence[Panorama] = ()) -> Chosen:
+    """`train` are the training images of the run's dataset."""
+    own = [trained_here(experiment, variant) if variant.method.trainable else [] for variant in experiment.variants]
+    # Where all else is equal, rows take the data that most of them have been trained on.
+    popular = Counter(data for trainings in own for data in set(map(_data, trainings)))
     chosen: Chosen = []
-    for variant in experiment.variants:
+    for variant, trainings in zip(experiment.variants, own, strict=True):
         if source := experiment.weights.get(variant.method.name):
-            chosen.append(_named(variant, source, experiment.store))
+            chosen.append(_named(experiment, variant, source))
         else:
-            chosen.append((variant, None if variant.unavailable else _found(experiment, variant, train)))
+            chosen.append(
+                (variant, None if variant.unavailable else _found(experiment, variant, train, trainings, popular))
+            )
     return chosen
 
 
 def missing_weights_advice(experiment: Experiment, variant: Variant, dataset: Dataset | None = None) -> str:
+    asked = _asked(experiment, variant)
     words = ["harness", "train", "--methods", variant.method.argument, "--scale", str(variant.scale)]
-    words += [
-        "--preset",
-        variant.preset,
-        "--dataset",
-        experiment.dataset if dataset and dataset.splits.get("train") else "demo",
-    ]
+    words += ["--preset", variant.preset]
+    words += ["--dataset", experiment.dataset if dataset and dataset.splits.get("train") else "demo"]
     if experiment.protocol.name != "paper":
         words += ["--protocol", experiment.protocol.name]
-    for key, value in variant.changed.items():
-        words += ["--set", f"{key}={json.dumps(value)}"]
-    if outdated := _trained_here(experiment.store, variant):
-        reuse = shlex.quote(f"{variant.method.name}={outdated[0].path}")
-        return (
-            f"Its code has changed since it was trained. Pass --weights {reuse}, or train it again: {shlex.join(words)}"
-        )
-    return f"No weights. Train them with: {shlex.join(words)}"
+    for key, value in (variant.changed | asked).items():
+        words += ["--seed", str(value)] if key == "seed" and key in asked else ["--set", f"{key}={_toml(value)}"]
+    known = [*trained_here(experiment, variant), *filter(None, [shipped(variant)])]
+    if outdated := [weights for weights in known if not _unmet(asked, weights)]:
+        reuse = shlex.quote(f"{variant.method.name}={outdated[0].training or 'shipped'}")
+        remedies = f"Pass --weights {reuse}, or train it again: {shlex.join(words)}"
+        return f"Its network has changed since it was trained. {remedies}"
+    demand = f" with {', '.join(f'{key}={json.dumps(value)}' for key, value in asked.items())}" if asked else ""
+    return f"No weights{demand}. Train them with: {shlex.join(words)}"
+
+
+def _toml(value: object) -> str:
+    """As --set reads it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{json.dumps(key)} = {_toml(inner)}" for key, inner in value.items()) + "}"
+    return json.dumps(value)

@@ -1,75 +1,59 @@
-"""Hashes the code that a result depends on, and no other."""
+"""Which files make up a plugin and the harness, and their hashes."""
 
 import ast
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 
-from sr360.files import digest, remembered_sha256
+from sr360.files import OWNED, digest, read_json, remembered_sha256
 from sr360.plugins.folders import PACKAGE
+from sr360.plugins.method import Method
+from sr360.worker.dependencies import file_content
 
-# Weights are hashed when they are used, so that new ones rebuild no image.
-SHIPPED_WEIGHTS = re.compile(r"weights/[^/]+-x\d+\.safetensors")
-# Mark virtual environments and results folders.
-NOT_CODE = {"pyvenv.cfg", ".sr360-files.json"}
+ENVIRONMENT_FOLDERS = {"bin", "include", "lib", "lib64", "share", "Include", "Lib", "Scripts"}
+# These make nothing that the harness itself stores. The worker says which layers it loaded.
+SHAPE_NOTHING = {"cli", "nn", "report", "_builtin"}
+LIBRARIES = ("numba", "numpy", "pillow")
 
 
 def plugin_files(folder: Path) -> list[Path]:
-    """All that is the plugin: not its weights, hidden files, caches, environments or results."""
-    kept = []
+    """All but hidden files, caches, virtual environments and results."""
+    kept, results = [], set[Path]()
     for parent, folders, files in os.walk(folder, followlinks=True):
-        is_code = not NOT_CODE.intersection(files)
-        folders[:] = [name for name in folders if is_code and not name.startswith(".") and name != "__pycache__"]
-        kept += [Path(parent, name) for name in files if is_code and not name.startswith(".")]
-    return sorted(
-        path for path in kept if path.is_file() and not SHIPPED_WEIGHTS.fullmatch(path.relative_to(folder).as_posix())
-    )
+        has_code = any(name.endswith(".py") for name in files) or Path(parent) == folder
+        skipped = {"__pycache__", *(ENVIRONMENT_FOLDERS if "pyvenv.cfg" in files else ())}
+        if {OWNED, "pyvenv.cfg"}.intersection(files) and not has_code:
+            folders.clear()
+            continue
+        if OWNED in files:
+            results |= {Path(parent, name) for name in read_json(Path(parent, OWNED))}
+        folders[:] = [name for name in folders if not name.startswith(".") and name not in skipped]
+        kept += [Path(parent, name) for name in files if not name.startswith(".")]
+    return sorted(path for path in kept if path.is_file() and path not in results)
 
 
-@cache
-def _imports(source: bytes) -> frozenset[str]:
-    try:
-        nodes = list(ast.walk(ast.parse(source)))
-    except (SyntaxError, ValueError):
-        return frozenset()  # the worker reports it, if the file is ever imported
-    names = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
-    for node in nodes:
-        if isinstance(node, ast.ImportFrom) and node.module:
-            names |= {node.module, *(f"{node.module}.{alias.name}" for alias in node.names)}
-    return frozenset(names)
+def method_files(method: Method) -> list[Path]:
+    """Without the weights that sr360 hands it, so that new ones rebuild no image."""
+    shipped = re.compile(rf"weights/({'|'.join(method.preset_names)})-x\d+\.safetensors")
+    names = {path.relative_to(method.folder).as_posix(): path for path in plugin_files(method.folder)}
+    return [path for name, path in names.items() if not (method.trainable and shipped.fullmatch(name))]
 
 
-def _package_files(modules: frozenset[str]) -> Iterator[Path]:
-    for module in modules:
-        top, *inner = module.split(".")
-        if top == "sr360" and inner and (path := PACKAGE.joinpath(*inner).with_suffix(".py")).is_file():
-            yield path
+def files_digest(paths: Iterable[Path], root: Path) -> str:
+    return digest([(path.relative_to(root).as_posix(), file_content(path)) for path in paths])
 
 
-def shared_files(*modules: str, plugin: Path | None = None) -> list[Path]:
-    """The named sr360 modules, and those that they or a plugin import, however indirectly."""
-    waiting = [*_package_files(frozenset(modules))]
-    for path in plugin_files(plugin) if plugin else []:
-        waiting += _package_files(_imports(path.read_bytes())) if path.suffix == ".py" else ()
-    seen: set[Path] = set()
-    while waiting:
-        if (path := waiting.pop()) not in seen:
-            seen.add(path)
-            waiting += _package_files(_imports(path.read_bytes()))
-    return sorted(seen)
-
-
-def code_digest(*modules: str, plugin: Path | None = None) -> str:
+def method_digest(method: Method, *, code: bool = True) -> str:
     """method.toml is left out, so that a new label or limit discards nothing. Callers add what they use of it."""
-    files = [(path, PACKAGE) for path in shared_files(*modules, plugin=plugin)]
-    files += [(path, plugin) for path in plugin_files(plugin) if path != plugin / "method.toml"] if plugin else []
-    return digest([(path.relative_to(root).as_posix(), remembered_sha256(path)) for path, root in files])
+    files = (path for path in method_files(method) if path != method.folder / "method.toml")
+    return files_digest((path for path in files if code or path.suffix != ".py"), method.folder)
 
 
-def network_digest(plugin: Path) -> str:
-    """Of a plugin's Python files, without their comments and layout."""
+def source_digest(plugin: Path) -> str:
+    """Of a plugin's Python files, without their comments and layout. Weights of format 1 carry this and no more."""
 
     def bare(path: Path) -> str:
         try:
@@ -80,3 +64,15 @@ def network_digest(plugin: Path) -> str:
     return digest(
         [(path.relative_to(plugin).as_posix(), bare(path)) for path in plugin_files(plugin) if path.suffix == ".py"]
     )
+
+
+def worker_files() -> list[Path]:
+    """The part of sr360 that runs beside a method, or that a method may import."""
+    return sorted(path for folder in ("", "worker", "nn", "metrics") for path in (PACKAGE / folder).glob("*.py"))
+
+
+@cache
+def harness_digest() -> str:
+    """Keys the steps that the harness takes itself, such as degrading and scoring."""
+    files = (path for path in sorted(PACKAGE.rglob("*.py")) if path.relative_to(PACKAGE).parts[0] not in SHAPE_NOTHING)
+    return digest(files_digest(files, PACKAGE), [version(name) for name in LIBRARIES])

@@ -52,6 +52,7 @@ class Method(Strict):
     order: int = 100  # in tables
     scales: list[int] | None = None
     trainable: bool = True
+    multiple: Annotated[int, Field(ge=1, le=1024)] = 1  # of an input's height and width
     cost_depends_on_content: bool = False
     feature_blocks: str | None = None  # a regular expression for the names of the modules that figure 5 shows
     command: Annotated[list[str], Field(min_length=1)] | None = None  # with a Dockerfile, in place of model.py
@@ -70,6 +71,10 @@ class Method(Strict):
         """Whether sr360 can train it."""
         return self.trainable and not self.command
 
+    def ignores(self, placeholder: str) -> bool:
+        """Whether it is a command that has no place for this value."""
+        return bool(self.command) and not any(f"{{{placeholder}}}" in word for word in self.command or ())
+
     @property
     def preset_names(self) -> list[str]:
         return list(self.presets or USUAL_PRESETS)
@@ -82,17 +87,16 @@ class Method(Strict):
         """Takes those `overrides` that the preset knows. A method that declares no presets is the same under all."""
         preset = self.presets.get(preset_name, Preset())
         settings = self.settings | preset.settings
-        changed = {key: _like(settings[key], value, key) for key, value in overrides.items() if key in settings}
+        given = {key: _like(settings[key], value, key) for key, value in overrides.items() if key in settings}
         recipe = {key.removeprefix(RECIPE_PREFIX): v for key, v in overrides.items() if key.startswith(RECIPE_PREFIX)}
-        if "steps" in recipe:
-            recipe["epochs"] = None
+        budget = {"epochs": None} if "steps" in recipe else {}
         scales = preset.scales or self.scales
         unavailable = None
         if self.presets and preset_name not in self.presets:
             unavailable = f"It has no preset '{preset_name}', only {', '.join(self.presets)}."
         elif scales and scale not in scales:
             unavailable = f"It enlarges only by {', '.join(map(str, scales))}."
-        changed = {key: value for key, value in changed.items() if value != settings[key]}
+        changed = {key: value for key, value in given.items() if value != settings[key]}
         remarks = ", ".join(f"{key}={json.dumps(value)}" for key, value in changed.items())
         return Variant(
             method=self,
@@ -100,8 +104,10 @@ class Method(Strict):
             scale=scale,
             label=(preset.label or self.label or self.name) + (f" [{remarks}]" if remarks else ""),
             settings=settings | changed,
+            given=given,
             changed=changed,
-            recipe=validated(Preset, {"training": asdict(preset.training) | recipe}, "--set").training,
+            recipe=validated(Preset, {"training": asdict(preset.training) | budget | recipe}, "--set").training,
+            recipe_keys=tuple(recipe),
             unavailable=unavailable,
         )
 
@@ -113,13 +119,19 @@ class Variant:
     scale: int
     label: str
     settings: dict[str, Any]
-    changed: dict[str, Any]  # the settings that differ from the preset's
+    given: dict[str, Any]  # the settings that were asked for
+    changed: dict[str, Any]  # those of them that differ from the preset's
     recipe: Recipe
+    recipe_keys: tuple[str, ...]  # that were asked for
     unavailable: str | None  # why the method cannot run at this preset and scale
 
     @property
     def title(self) -> str:
         return f"{self.label} ×{self.scale}"
+
+    @property
+    def preset_recipe(self) -> Recipe:
+        return self.method.presets.get(self.preset, Preset()).training
 
     @property
     def shipped_weights(self) -> Path:
@@ -136,6 +148,21 @@ def _like(default: object, value: Any, key: str) -> Any:
     return value
 
 
+def _refuse_idle(found: list[Variant], overrides: dict[str, Any]) -> None:
+    """Settings that would change nothing."""
+    recipe = {key.removeprefix(RECIPE_PREFIX) for key in overrides if key.startswith(RECIPE_PREFIX)}
+    learning = [variant for variant in found if variant.method.learns]
+    if recipe and not learning:
+        raise InputError(f"{RECIPE_PREFIX}{min(recipe)} would do nothing: none of these methods has anything to train.")
+    if {"steps", "epochs"} <= recipe:
+        raise InputError("A budget is in steps or in epochs. Give one of them.")
+    if recipe & {"drops_at", "drop_factor"} and all(variant.recipe.schedule != "steps" for variant in learning):
+        raise InputError("training.drops_at and training.drop_factor need --set training.schedule=steps.")
+    for variant in found:
+        for key in filter(variant.method.ignores, variant.changed):
+            raise InputError(f"--set {key} would do nothing for {variant.method.name}: its command has no {{{key}}}.")
+
+
 def variants(methods: list[Method], preset: str, scales: list[int], overrides: dict[str, Any]) -> list[Variant]:
     """Every method at every scale. A preset or setting that none of them knows is a mistake."""
     presets = dict.fromkeys([*USUAL_PRESETS, *(name for method in methods for name in method.presets)])
@@ -146,4 +173,5 @@ def variants(methods: list[Method], preset: str, scales: list[int], overrides: d
     for key in overrides:
         if key not in known and not key.startswith(RECIPE_PREFIX):
             raise unknown_name("setting", key, [*known, *(RECIPE_PREFIX + name for name in asdict(Recipe()))])
+    _refuse_idle(found, overrides)
     return found

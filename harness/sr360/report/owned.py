@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from sr360.errors import InputError
-from sr360.files import file_sha256, read_json, write_json
+from sr360.files import OWNED, file_sha256, read_json, write_json
 
-OWNED = ".sr360-files.json"
 # The places to which a run writes. A list of owned files from someone else can name nothing beyond them.
 FIXED_NAMES = ("run.json", "scores.csv", "summary.csv", "errors.csv", "report.html", "published.html")
 FOLDERS = ("images/", "tables/", "figures/", "logs/", "studies/")

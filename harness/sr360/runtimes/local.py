@@ -9,7 +9,7 @@ from sr360.plugins.method import Method
 from sr360.runtimes.base import Listener, ending, relay
 from sr360.runtimes.deadline import deadline
 from sr360.runtimes.hardware import cpu_hardware
-from sr360.runtimes.process import worker_process
+from sr360.runtimes.process import environment_digest, worker_process
 from sr360.worker.job import Job
 
 
@@ -45,7 +45,7 @@ class LocalRuntime:
 
     def software(self, method: Method) -> dict[str, str]:
         _refuse_command(method)
-        return {"torch": version("torch")}
+        return {"torch": version("torch"), "environment": environment_digest()}
 
     def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
         _refuse_command(method)

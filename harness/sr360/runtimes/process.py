@@ -4,17 +4,20 @@ import atexit
 import json
 import os
 import signal
+import site
 import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sr360.files import digest, remembered_sha256
 from sr360.runtimes.base import WORKER_ENVIRONMENT
 from sr360.worker.job import Job, parse_event
 
 # Variables that Python, torch or its libraries read as they load.
-READ_AT_START = ("PYTHON", "OMP_", "GOMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_")
+READ_AT_START = ("PYTHON", "OMP_", "GOMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_", "ONEDNN_", "ATEN_")
+SHAPE_RESULTS = ("TORCH_", "TORCHDYNAMO_", "ONEDNN_", "ATEN_", "NVIDIA_TF32_")
 
 
 def _environment() -> dict[str, str]:
@@ -23,6 +26,15 @@ def _environment() -> dict[str, str]:
 
 def _start_conditions() -> dict[str, str]:
     return {name: value for name, value in _environment().items() if name.startswith(READ_AT_START)}
+
+
+def environment_digest() -> str:
+    """Of what decides, before a job starts, where its modules are found and how torch computes."""
+    sites = map(Path, (*site.getsitepackages(), site.getusersitepackages()))
+    hooks = sorted(path for folder in sites for name in ("*.pth", "__editable__*.py") for path in folder.glob(name))
+    searched = [str(Path(folder).absolute()) for folder in os.environ.get("PYTHONPATH", "").split(os.pathsep) if folder]
+    variables = {name: value for name, value in os.environ.items() if name.startswith(SHAPE_RESULTS)}
+    return digest(sys.prefix, sys.version, searched, list(map(remembered_sha256, hooks)), variables)
 
 
 class WorkerProcess:

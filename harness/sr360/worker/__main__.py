@@ -3,9 +3,12 @@
 import sys
 from pathlib import Path
 
+from sr360.worker import tracing
 from sr360.worker.job import Job
-from sr360.worker.server import serve
-from sr360.worker.work import attempt
 
 if __name__ == "__main__":
+    tracing.install()
+    from sr360.worker.server import serve
+    from sr360.worker.work import attempt
+
     sys.exit(attempt(Job.from_json(Path(sys.argv[1]).read_text(encoding="utf-8"))) if sys.argv[1:] else serve())

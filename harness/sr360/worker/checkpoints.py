@@ -3,6 +3,7 @@
 import pickle
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
@@ -11,28 +12,54 @@ from torch import Tensor
 from sr360.errors import MethodError
 
 # In order of preference. OSRT's authors test with `params`, though their files hold both.
-WRAPPERS = ("params", "params_ema", "state_dict", "model")
+WRAPPERS = ("params", "params_ema", "state_dict", "model", "objective")
 
 
-def read_state(path: Path) -> tuple[dict[str, Tensor], str | None]:
-    """The tensors by name, and the entry of the file that held them, if it has a wrapper."""
+class State(NamedTuple):
+    tensors: dict[str, Tensor]
+    entry: str | None  # of the file, if that is more than a state dict
+    other_entries: list[str]
+
+
+def _is_state(content: Any) -> bool:
+    return isinstance(content, Mapping) and all(isinstance(value, Tensor) for value in content.values())
+
+
+def bare_names(names: list[str]) -> list[str]:
+    """Without what torch.compile and DataParallel add."""
+    names = [f".{name}".replace("._orig_mod.", ".")[1:] for name in names]
+    return [name.removeprefix("module.") for name in names] if all(n.startswith("module.") for n in names) else names
+
+
+def _load(path: Path) -> Any:
     try:
         if path.suffix == ".safetensors":
-            content = safetensors.torch.load_file(path)
-        else:
-            content = torch.load(path, map_location="cpu", weights_only=True)
+            return safetensors.torch.load_file(path)
+        return torch.load(path, map_location="cpu", weights_only=True)
     except pickle.UnpicklingError as error:
         raise MethodError(
             f"{path.name} is not a file of plain tensors, and sr360 runs no pickled code. Save its state_dict() alone."
         ) from error
     except (RuntimeError, EOFError, OSError) as error:
         raise MethodError(f"{path.name} is damaged, or not a checkpoint: {error}") from error
-    entry = next(
-        (key for key in WRAPPERS if isinstance(content, Mapping) and isinstance(content.get(key), Mapping)), None
+
+
+def read_state(path: Path, entry: str | None = None) -> State:
+    content = _load(path)
+    entries = (
+        [str(key) for key, value in content.items() if _is_state(value) and value]
+        if isinstance(content, Mapping)
+        else []
     )
+    if entry and entry not in entries:
+        raise MethodError(f"{path.name} has no entry '{entry}'. Its entries: {', '.join(entries) or 'none'}.")
+    entry = entry or next((key for key in WRAPPERS if key in entries), entries[0] if len(entries) == 1 else None)
+    if entries and not entry:
+        raise MethodError(f"{path.name} holds {', '.join(entries)}. Choose one, as in {path.name}:{entries[0]}.")
     state = content[entry] if entry else content
-    if not isinstance(state, Mapping) or not all(isinstance(value, Tensor) for value in state.values()):
-        raise MethodError(f"{path.name} holds no state dict, neither bare nor under {', '.join(WRAPPERS)}.")
-    # DataParallel puts `module.` before every name.
-    prefix = "module." if all(key.startswith("module.") for key in state) else ""
-    return {key.removeprefix(prefix): value for key, value in state.items()}, entry
+    if not _is_state(state):
+        raise MethodError(f"{path.name} holds no state dict, neither bare nor in an entry.")
+    if entry == "objective":  # our own checkpoints, which hold the loss too
+        state = {key.removeprefix("model."): value for key, value in state.items() if key.startswith("model.")}
+    tensors = dict(zip(bare_names(list(state)), state.values(), strict=True))
+    return State(tensors, entry, [other for other in entries if other != entry])

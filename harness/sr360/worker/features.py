@@ -9,8 +9,10 @@ from torch import Tensor, nn
 
 from sr360.images import read_image, write_image
 from sr360.nn.pixels import to_levels
-from sr360.worker.inference import as_input, enlarge
-from sr360.worker.job import Job, emit
+from sr360.worker.feeding import Fed
+from sr360.worker.inference import enlarge, seeded_input
+from sr360.worker.job import Job
+from sr360.worker.tracing import emit_result
 
 SHOWN = (3, 6, 9)
 
@@ -26,12 +28,13 @@ def _save(job: Job, number: int, block: nn.Module, inputs: object, features: Ten
     low, high = ordered[len(ordered) // 100], ordered[-1 - len(ordered) // 100]
     grey = to_levels((size - low) / (high - low).clamp(min=torch.finfo(size.dtype).tiny))
     write_image(job.output(str(number)), grey.cpu().numpy())
-    emit("features", block=number)
 
 
-def save_features(model: nn.Module, job: Job, pattern: str) -> None:
+def save_features(network: Fed, job: Job, pattern: str) -> None:
     """Blocks are the modules that match the pattern and have layers of their own."""
-    blocks = [module for name, module in model.named_modules() if re.fullmatch(pattern, name) and [*module.children()]]
+    modules = network.model.named_modules()
+    blocks = [module for name, module in modules if re.fullmatch(pattern, name) and [*module.children()]]
     for number in shown_blocks(len(blocks)):
         blocks[number - 1].register_forward_hook(partial(_save, job, number))
-    enlarge(model, as_input(read_image(job.inputs / "image.png"), job.device), job.scale, "image")
+    enlarge(network, seeded_input(read_image(job.inputs / "image.png"), network, job.device), job.scale, "image")
+    emit_result("features", blocks=[number for number in shown_blocks(len(blocks)) if job.output(str(number)).exists()])

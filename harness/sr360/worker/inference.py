@@ -1,23 +1,50 @@
 """Enlarges pictures with a network, and checks what it returns."""
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from sr360.errors import MethodError
 from sr360.images import Picture, read_image, write_image
+from sr360.levels import Level, Strictness, level_problem
 from sr360.nn.pixels import to_float, to_levels
 from sr360.parallel import read_ahead
-from sr360.worker.job import Job, emit
-from sr360.worker.precision import Network
+from sr360.worker.job import Job
+from sr360.worker.randomness import seed_everything, seed_of
+from sr360.worker.tracing import emit_result
+
+Network = Callable[[Tensor], object]
+
+
+class ValuesError(MethodError):
+    """The network takes this size, but what it returns is no picture."""
+
+
+@contextmanager
+def without_tf32() -> Iterator[None]:
+    """A GPU would otherwise round the inputs of float32 convolutions to ten bits."""
+    before, torch.backends.cudnn.allow_tf32 = torch.backends.cudnn.allow_tf32, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = before
 
 
 def as_input(picture: Picture, device: str) -> Tensor:
     return to_float(torch.tensor(picture[None], device=device))
 
 
+def seeded_input(picture: Picture, model: nn.Module, device: str) -> Tensor:
+    """Also seeds the model by the picture, so that a random method repeats."""
+    seed_everything(seed_of(picture), model)
+    return as_input(picture, device)
+
+
 @torch.no_grad()
-def enlarge(network: Network, image: Tensor, scale: int, name: str) -> Tensor:
-    """The network's own values, once their shape and finiteness are checked."""
+def enlarge(network: Network, image: Tensor, scale: int, name: str, strictness: Strictness = "off") -> Tensor:
+    """The network's own values, once their shape, finiteness and level are checked."""
     output = network(image)
     batch, channels, height, width = image.shape
     expected = (batch, channels, height * scale, width * scale)
@@ -25,16 +52,19 @@ def enlarge(network: Network, image: Tensor, scale: int, name: str) -> Tensor:
         raise MethodError(f"The output for '{name}' is a {type(output).__name__}, not a tensor.")
     if output.shape != expected:
         raise MethodError(f"The output for '{name}' has shape {tuple(output.shape)}, not {expected}.")
+    output = output.float()
     if not torch.stack(output.aminmax()).isfinite().all():
-        raise MethodError(f"The output for '{name}' contains NaN or infinity.")
+        raise ValuesError(f"The output for '{name}' contains NaN or infinity.")
+    if strictness != "off" and (problem := level_problem(Level.of(image), Level.of(output), strictness)):
+        raise ValuesError(f"The output for '{name}' {problem}. Take and return floats in 0–1.")
     return output
 
 
-def upscale_files(network: Network, job: Job) -> None:
+def upscale_files(model: nn.Module, network: Network, job: Job) -> None:
     def read(name: str) -> Picture:
         return read_image(job.inputs / f"{name}.png")
 
     for name, small in zip(job.upscale, read_ahead(read, job.upscale), strict=True):
-        output = enlarge(network, as_input(small, job.device), job.scale, name)
+        output = enlarge(network, seeded_input(small, model, job.device), job.scale, name, job.strictness)
         write_image(job.output(name), to_levels(output)[0].permute(1, 2, 0).contiguous().cpu().numpy())
-        emit("image", name=name, largest=float(output.amax()))
+        emit_result("image", name=name, largest=float(output.amax()))

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sr360.levels import Strictness
 from sr360.worker.recipe import Recipe
 
 EVENT_PREFIX = "@sr360 "
@@ -18,12 +19,12 @@ OUTPUT_SUFFIX = ".ppm"
 BEST_WEIGHTS = "best-so-far.safetensors"
 FINAL_WEIGHTS = "weights.safetensors"
 CURVES = "curves.csv"
+CHECKPOINT = "last.pt"
 
 
 @dataclass(frozen=True)
 class Training:
     recipe: Recipe
-    seed: int
     train: list[str]  # names of pairs of arrays in the job's inputs
     val: list[str]
     record: dict[str, Any]  # what the weights say of their origin
@@ -45,6 +46,11 @@ class Job:
     weights: Path | None
     inputs: Path
     outputs: Path
+    entry: str | None = None  # of the weights file
+    evidence: dict[str, Any] | None = None  # of the network that the weights were trained in
+    seed: int = 0  # for building the network
+    multiple: int = 1  # of an input's sides
+    strictness: Strictness = "off"  # about the level of outputs
     upscale: list[str] = field(default_factory=list)  # stems of PNG files in `inputs`
     profile: list[str] = field(default_factory=list)
     precision: str = "float32"
@@ -54,6 +60,9 @@ class Job:
     feature_blocks: str | None = None
     training: Training | None = None
     trial: Trial | None = None
+    start: Trial | None = None  # take the evidence of how a training would begin
+    examine: bool = False  # only say whether the weights fit
+    evidence_size: tuple[int, int] | None = None  # and take their evidence, at this height and width
 
     def output(self, name: str) -> Path:
         return self.outputs / f"{name}{OUTPUT_SUFFIX}"
@@ -66,7 +75,7 @@ class Job:
         fields = json.loads(text)
         for name in ("method", "weights", "inputs", "outputs"):
             fields[name] = fields[name] and Path(fields[name])
-        for name, kind in (("training", Training), ("trial", Trial)):
+        for name, kind in (("training", Training), ("trial", Trial), ("start", Trial)):
             if given := fields[name]:
                 fields[name] = kind(**given | {"recipe": Recipe(**given["recipe"])})
         return cls(**fields)

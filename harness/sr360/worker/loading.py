@@ -11,10 +11,18 @@ from torch import Tensor, nn
 
 from sr360.errors import MethodError, UntrainedError
 from sr360.files import digest
-from sr360.worker.checkpoints import read_state
+from sr360.worker.behaviour import behaves_as, take_evidence
+from sr360.worker.checkpoints import bare_names, read_state
+from sr360.worker.feeding import Fed, Feed, trial_image
 from sr360.worker.job import Job
+from sr360.worker.randomness import seed_everything
+from sr360.worker.tracing import emit_result, following_names
 
 NAMED_KEYS = 8
+
+
+class MisfitError(MethodError):
+    """The file's tensors are not the network's."""
 
 
 def import_plugin(folder: Path) -> ModuleType:
@@ -27,25 +35,42 @@ def import_plugin(folder: Path) -> ModuleType:
         assert spec is not None
         assert spec.loader is not None
         sys.modules[name] = importlib.util.module_from_spec(spec)
-        spec.loader.exec_module(sys.modules[name])
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
     return sys.modules[name]
 
 
 def build_model(job: Job) -> nn.Module:
-    plugin = import_plugin(job.method)
-    if not hasattr(plugin, "build"):
-        raise MethodError("model.py defines no `build(scale)`.")
-    model = plugin.build(job.scale, **job.settings)
+    with following_names():
+        seed_everything(job.seed)
+        plugin = import_plugin(job.method)
+        if not hasattr(plugin, "build"):
+            raise MethodError("model.py defines no `build(scale)`.")
+        seed_everything(job.seed)  # again, since only the first build of a job imports
+        model = plugin.build(job.scale, **job.settings)
     if not isinstance(model, nn.Module):
         raise MethodError(f"`build` must return a torch.nn.Module, not {type(model).__name__}.")
-    for weight in model.parameters():
-        if weight.ndim == 4:
-            weight.data = weight.data.to(memory_format=torch.channels_last)
-    return model.to(job.device)
+    model.to(job.device)
+    if any(map(nn.parameter.is_lazy, (*model.parameters(), *model.buffers()))):
+        with torch.no_grad():
+            model.eval()(Feed(job.multiple)(trial_image(job.device)))
+    return model
+
+
+def renamed(state: Mapping[str, Tensor], model: nn.Module) -> Mapping[str, Tensor]:
+    """The tensors, which must be in their order, under the model's names if only those have changed."""
+    own = model.state_dict()
+    alike = [tensor.shape for tensor in state.values()] == [tensor.shape for tensor in own.values()]
+    return dict(zip(own, state.values(), strict=True)) if alike and state.keys() != own.keys() else state
 
 
 def load_strictly(model: nn.Module, state: Mapping[str, Tensor]) -> None:
     shapes = {key: tensor.shape for key, tensor in model.state_dict().items()}
+    own_names = dict(zip(bare_names(list(shapes)), shapes, strict=True))
+    state = {own_names.get(key, key): tensor for key, tensor in state.items()}
     misshapen = [key for key, tensor in state.items() if shapes.get(key, tensor.shape) != tensor.shape]
     missing, extra = model.load_state_dict({key: state[key] for key in state if key not in misshapen}, strict=False)
     kinds = {"Missing": [key for key in missing if key not in misshapen], "Extra": extra, "Of another shape": misshapen}
@@ -56,19 +81,41 @@ def load_strictly(model: nn.Module, state: Mapping[str, Tensor]) -> None:
         if keys
     ]
     if problems:
-        raise MethodError(f"The weights do not fit the network; check --preset and --scale. {' '.join(problems)}")
+        raise MisfitError(f"The weights do not fit the network; check --preset and --scale. {' '.join(problems)}")
 
 
 def is_trainable(model: nn.Module) -> bool:
     return any(weight.requires_grad for weight in model.parameters())
 
 
-def ready_model(job: Job) -> tuple[nn.Module, str | None]:
-    """The job's network in evaluation mode, and the entry of the weights file that it took."""
-    model, entry = build_model(job), None
+def _with_weights(model: nn.Module, job: Job, state: Mapping[str, Tensor]) -> Fed:
+    if job.evidence and len(job.evidence["order"]) == len(state):
+        names = sorted(state)
+        state = renamed({names[place]: state[names[place]] for place in job.evidence["order"]}, model)
+    load_strictly(model, state)
+    network = Fed.fitted(model.eval(), job)
+    if job.evidence and not behaves_as(network, job, job.evidence):
+        raise UntrainedError("The network does not behave as the one that these weights were trained in.")
+    return network
+
+
+def ready_model(job: Job) -> Fed:
+    """The job's network in evaluation mode."""
+    model = build_model(job)
     if job.weights:
-        state, entry = read_state(job.weights)
-        load_strictly(model, state)
-    elif is_trainable(model) and not job.allow_untrained:
+        return _with_weights(model, job, read_state(job.weights, job.entry).tensors)
+    if is_trainable(model) and not job.allow_untrained:
         raise UntrainedError("No weights.")
-    return model.eval(), entry
+    return Fed.fitted(model.eval(), job)
+
+
+def examine_weights(job: Job) -> None:
+    """Says whether the weights are this network's, and which entry they are. On request it takes their evidence."""
+    assert job.weights is not None
+    model, state = build_model(job), read_state(job.weights, job.entry)
+    try:
+        network = _with_weights(model, job, state.tensors)
+    except (MisfitError, UntrainedError):
+        network = None
+    evidence = take_evidence(network, job, *job.evidence_size) if network and job.evidence_size else None
+    emit_result("answer", fits=bool(network), entry=state.entry, other_entries=state.other_entries, evidence=evidence)

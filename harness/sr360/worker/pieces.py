@@ -13,28 +13,31 @@ from sr360.nn.pixels import to_levels
 from sr360.worker.job import emit
 from sr360.worker.profiling import peak_bytes
 
-# All widths are multiples of this, which keeps attention windows in place from strip to strip.
+# Strips start at multiples of this, which keeps attention windows in place from strip to strip.
 FADE = 8
 SMALLEST_MARGIN = 16
 MEMORY_BYTES = 1.5e9
 # Wider strips are no faster.
 WIDEST = 512
-PROBE_COLUMNS = 16
+# A strip's width is a multiple of the first of these that the network takes.
+UNITS = (16, 64)
 
 
-def strip_width(enlarge: Callable[[Tensor], Tensor], image: Tensor) -> int:
+def strip_width(enlarge: Callable[[Tensor], Tensor], image: Tensor, unit: int) -> int:
     """As many input columns as the memory allows, judging by a narrow trial."""
-    per_column = peak_bytes(lambda: enlarge(_columns(image, 0, PROBE_COLUMNS)), image.device.type) / PROBE_COLUMNS
-    return max(min(int(MEMORY_BYTES / per_column), WIDEST) // FADE * FADE, 2 * (SMALLEST_MARGIN + FADE))
+    per_column = peak_bytes(lambda: enlarge(_columns(image, 0, unit)), image.device.type) / unit
+    return max(min(int(MEMORY_BYTES / per_column), WIDEST) // unit * unit, 2 * (SMALLEST_MARGIN + FADE))
 
 
 def _columns(image: Tensor, start: int, stop: int) -> Tensor:
     chosen = torch.arange(start, stop, device=image.device) % image.shape[3]
-    return image.index_select(3, chosen).contiguous(memory_format=torch.channels_last)
+    return image.index_select(3, chosen)
 
 
-def enlarge_in_strips(enlarge: Callable[[Tensor], Tensor], image: Tensor, scale: int, widest: int) -> Tensor:
-    """0–1 [1, 3, H, W] to 8-bit, on the CPU."""
+def enlarge_in_strips(
+    enlarge: Callable[[Tensor], Tensor], image: Tensor, scale: int, widest: int, unit: int = FADE
+) -> Tensor:
+    """0–1 [1, 3, H, W] to 8-bit, on the CPU. The network gets widths that `unit` divides."""
     _, _, height, width = image.shape
     margin = max(widest // 16 // FADE * FADE, SMALLEST_MARGIN)
     # Equal strips, none narrower than a fade, share the tables that a network builds for each size.
@@ -47,7 +50,8 @@ def enlarge_in_strips(enlarge: Callable[[Tensor], Tensor], image: Tensor, scale:
     output = torch.empty(1, height * scale, width * scale, 3, dtype=torch.uint8).permute(0, 3, 1, 2)
     heads, tails = [], []
     for start, stop in zip(starts, [*starts[1:], width], strict=True):
-        strip = enlarge(_columns(image, start - margin, start + max(advance, stop - start) + FADE + margin))
+        columns = -(-(max(advance, stop - start) + FADE + 2 * margin) // unit) * unit
+        strip = enlarge(_columns(image, start - margin, start - margin + columns))
         strip = strip[..., margin * scale : (margin + stop - start) * scale + fade]
         output[..., start * scale : stop * scale] = to_levels(strip[..., :-fade])
         heads.append(strip[..., :fade].clone())

@@ -1,19 +1,16 @@
 """Runs a network in the job's precision."""
 
-import shutil
-from collections.abc import Callable
-
 import torch
 from torch import Tensor, nn
 
+from sr360.worker.inference import Network
 from sr360.worker.job import Job
-
-Network = Callable[[Tensor], Tensor]
+from sr360.worker.tracing import has_program
 
 
 def is_compiled(job: Job) -> bool:
     """torch builds its kernels, and Triton its launchers, with the system's compiler."""
-    return job.precision != "float32" and any(map(shutil.which, ("g++", "clang++", "cl")))
+    return job.precision != "float32" and any(map(has_program, ("g++", "clang++", "cl")))
 
 
 def at_precision(model: nn.Module, job: Job) -> Network:

@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from sr360.images import read_image
 from sr360.worker.counting import counting
-from sr360.worker.inference import as_input, enlarge
+from sr360.worker.inference import Network, as_input, enlarge
 from sr360.worker.job import Job, emit
-from sr360.worker.precision import Network, is_compiled
+from sr360.worker.precision import is_compiled
 
 FEWEST_PASSES = 3
 SHORTEST_TIMING_SECONDS = 0.5

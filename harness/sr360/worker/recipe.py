@@ -39,11 +39,15 @@ class Recipe:
         if self.strip_width < 0:
             raise ValueError(f"strip_width must be 0 or more, not {self.strip_width}")
 
-    def total_steps(self, widths: list[int], processes: int = 1) -> int:
+    def strip_columns(self, multiple: int) -> int:
+        """For a network whose input width must be a multiple of this."""
+        return -(-self.strip_width // multiple) * multiple
+
+    def total_steps(self, widths: list[int], processes: int = 1, multiple: int = 1) -> int:
         """For training inputs of these widths."""
         if self.epochs is None:
             return self.steps
-        strips = sum(width / (self.strip_width or width) for width in widths)
+        strips = sum(width / (self.strip_columns(multiple) or width) for width in widths)
         return math.ceil(self.epochs * strips / (self.batch * self.accumulate * processes))
 
     def rate(self, progress: float) -> float:

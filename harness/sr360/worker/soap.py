@@ -37,6 +37,12 @@ def refresh(state: dict[str, Any]) -> None:
         state["bases"][axis] = torch.linalg.qr(stretched[:, order]).Q
 
 
+def _moved(state: Any, device: torch.device) -> Any:
+    if isinstance(state, dict):
+        return {key: _moved(value, device) for key, value in state.items()}
+    return state.to(device, copy=True) if isinstance(state, Tensor) else state
+
+
 class Soap(torch.optim.Optimizer):
     def __init__(self, groups: Iterable[dict[str, Any]], betas: tuple[float, float], weight_decay: float) -> None:
         super().__init__(groups, {"lr": 0.0, "betas": betas, "weight_decay": weight_decay})
@@ -47,8 +53,16 @@ class Soap(torch.optim.Optimizer):
             for weight in group["params"]:
                 if weight.grad is not None:
                     gradient = weight.grad.add(weight, alpha=group["weight_decay"]).reshape(merged_shape(weight.shape))
+                    gradient = gradient.to(torch.promote_types(gradient.dtype, torch.float32))
                     direction = self._direction(self.state[weight], gradient, *group["betas"])
                     weight.sub_(direction.reshape(weight.shape), alpha=group["lr"])
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """torch would round the state to the type of 16-bit weights, in which there is no QR decomposition."""
+        super().load_state_dict(state_dict)
+        weights = [weight for group in self.param_groups for weight in group["params"]]
+        for index, state in state_dict["state"].items():
+            self.state[weights[index]] = _moved(state, weights[index].device)
 
     def _direction(self, state: dict[str, Any], gradient: Tensor, first: float, second: float) -> Tensor:
         rows = {

@@ -1,4 +1,4 @@
-"""One network in training: its loss, its optimiser and the state that a checkpoint holds."""
+"""One network in training: its optimiser, its steps and the state that a checkpoint holds."""
 
 import pickle
 from collections import defaultdict
@@ -13,9 +13,10 @@ from torch.nn.parallel import DistributedDataParallel
 
 from sr360.errors import MethodError
 from sr360.files import replacing
-from sr360.nn.losses import l1
+from sr360.worker.feeding import Fed
 from sr360.worker.job import Job
-from sr360.worker.loading import build_model, import_plugin, is_trainable
+from sr360.worker.loading import load_strictly, renamed
+from sr360.worker.objective import Objective
 from sr360.worker.recipe import Recipe
 from sr360.worker.soap import Soap
 from sr360.worker.team import Team
@@ -23,28 +24,10 @@ from sr360.worker.team import Team
 CHECKPOINT_FORMAT = 1
 
 
-class Objective(nn.Module):
-    """A network with its loss. A loss that is a module, such as an adversary, is trained and saved along with it."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self.model = build_model(job)
-        if not is_trainable(self.model):
-            raise MethodError("It has no parameters to train.")
-        plugin = import_plugin(job.method)
-        self.loss = plugin.build_loss(self.model) if hasattr(plugin, "build_loss") else l1
-        self.to(job.device)
-
-    def forward(self, small: Tensor, reference: Tensor) -> Tensor:
-        return self.loss(self.model, small, reference)
-
-
 def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
     by_factor = defaultdict(list)
-    for name, weight in objective.named_parameters():
-        factors = (factor for layer, factor in recipe.rate_factors.items() if layer in name.split("."))
-        if weight.requires_grad:
-            by_factor[next(factors, 1.0)].append(weight)
+    for weight, factor in objective.rate_factors(recipe.rate_factors).items():
+        by_factor[factor].append(weight)
     groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
     if recipe.optimiser == "soap":
         return Soap(groups, recipe.betas or (0.95, 0.95), recipe.weight_decay)
@@ -57,7 +40,8 @@ def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimiz
 class Trainer:
     def __init__(self, job: Job, recipe: Recipe, steps: int, team: Team) -> None:
         self.recipe, self.steps, self.team = recipe, steps, team
-        self.objective = Objective(job).train()
+        self.objective = Objective.fitted(job)
+        self.network = Fed(self.objective.model, self.objective.feed, job.scale)
         self.shared = DistributedDataParallel(self.objective, find_unused_parameters=True) if team.size > 1 else None
         self.scaler = torch.GradScaler(job.device, enabled=recipe.precision == "float16")
         self.optimiser = build_optimiser(self.objective, recipe)
@@ -111,7 +95,9 @@ class Trainer:
             raise MethodError(f"Its checkpoint, {path.name}, is damaged. Delete it to train from the start.") from error
         if state["format"] > CHECKPOINT_FORMAT:
             raise MethodError(f"The checkpoint has format {state['format']}, which needs a newer sr360.")
-        self.objective.load_state_dict(state["objective"])
+        if len(state["losses"]) > self.steps:
+            raise MethodError(f"The checkpoint is at step {len(state['losses'])}, past the last, {self.steps}.")
+        load_strictly(self.objective, renamed(state["objective"], self.objective))
         self.optimiser.load_state_dict(state["optimiser"])
         self.scaler.load_state_dict(state["scaler"])
         self.done, self.validations = len(state["losses"]), state["validations"]

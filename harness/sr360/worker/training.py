@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Iterator
-from dataclasses import asdict
 
 import numpy as np
 import torch
@@ -13,14 +12,17 @@ from sr360.errors import MethodError
 from sr360.files import write_text
 from sr360.nn.pixels import to_float
 from sr360.parallel import read_ahead
-from sr360.worker.job import BEST_WEIGHTS, CURVES, FINAL_WEIGHTS, Job, Training, emit
+from sr360.worker.evidence import same_start
+from sr360.worker.final_weights import as_arrays, write_final_weights
+from sr360.worker.job import BEST_WEIGHTS, CHECKPOINT, CURVES, Job, Training, Trial, emit
+from sr360.worker.objective import start_evidence
+from sr360.worker.randomness import seed_everything
 from sr360.worker.strips import Strips
 from sr360.worker.team import Team
 from sr360.worker.trainer import Trainer
 from sr360.worker.validation import validate
 from sr360.worker.weights import write_weights
 
-CHECKPOINT = "last.pt"
 CHECKPOINT_SECONDS = 30
 REPORT_SECONDS = 0.5
 CURVE_POINTS = 200
@@ -59,31 +61,33 @@ def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
     """Without validation images, the latest weights count as the best."""
     score = None
     if training.val:
-        score = trainer.validations[trainer.done] = round(
-            validate(trainer.objective.model, job, training.val, trainer.team), 4
-        )
+        score = trainer.validations[trainer.done] = round(validate(trainer.network, job, training.val, trainer.team), 4)
+        trainer.network.train()
         emit("validated", done=trainer.done, total=trainer.steps, score=score)
-    if not trainer.team.leads or score != max(trainer.validations.values(), default=None):
+    best = job.outputs / BEST_WEIGHTS
+    if not trainer.team.leads or (best.exists() and score != max(trainer.validations.values(), default=None)):
         return
+    state = trainer.objective.model.state_dict()
     record = training.record | {
-        "recipe": asdict(training.recipe),
-        "seed": training.seed,
-        "steps": trainer.steps,
-        "processes": trainer.team.size,
+        "names": list(state),  # in their order, in case the training ends under other names
         "chosen_step": trainer.done,
         "val_ws_psnr": score,
         "device": torch.cuda.get_device_name() if job.device == "cuda" else job.device,
         "torch": torch.__version__,
     }
-    arrays = {key: tensor.cpu().numpy() for key, tensor in trainer.objective.model.state_dict().items()}
-    write_weights(job.outputs / BEST_WEIGHTS, arrays, record)
+    write_weights(best, as_arrays(state), record)
 
 
 def train(job: Job, training: Training, team: Team) -> None:
-    recipe = training.recipe
-    strips = Strips(job.inputs, training.train, recipe.batch, recipe.strip_width, training.seed)
-    torch.manual_seed(training.seed)
-    trainer = Trainer(job, recipe, recipe.total_steps([width for width, _ in strips.sizes], team.size), team)
+    recipe, start = training.recipe, training.record["start"]
+    height, width = start["size"]
+    if not same_start(start, start_evidence(job, Trial(recipe, width, height))):
+        raise MethodError(
+            "Two starts with one seed differ. Its code has just changed, or it draws from a generator that sr360 "
+            "cannot seed: use torch's, numpy's or Python's global one."
+        )
+    strips = Strips(job.inputs, training.train, recipe.batch, recipe.strip_columns(job.multiple), job.seed)
+    trainer = Trainer(job, recipe, training.record["steps"], team)
     if (job.outputs / CHECKPOINT).exists():
         trainer.restore(job.outputs / CHECKPOINT)
         emit("resumed", done=trainer.done)
@@ -96,8 +100,8 @@ def train(job: Job, training: Training, team: Team) -> None:
     )
     while trainer.done < trainer.steps:
         # Seeding each step makes dropout independent of where a run was resumed.
-        seeds = np.random.SeedSequence([training.seed, trainer.done]).generate_state(team.size)
-        torch.manual_seed(int(seeds[team.rank]))
+        seeds = np.random.SeedSequence([job.seed, trainer.done]).generate_state(team.size)
+        seed_everything(int(seeds[team.rank]), trainer.objective)
         trainer.step(batches)
         validating = trainer.done in validation_steps
         if not validating and time.monotonic() - reported < REPORT_SECONDS:
@@ -111,5 +115,6 @@ def train(job: Job, training: Training, team: Team) -> None:
             saved = time.monotonic()
         emit("step", done=trainer.done, total=trainer.steps)
         reported = time.monotonic()
-    if team.leads:
-        (job.outputs / BEST_WEIGHTS).replace(job.outputs / FINAL_WEIGHTS)
+    if team.total(team.leads and not (job.outputs / BEST_WEIGHTS).exists()):  # only its checkpoint was left
+        keep_if_best(trainer, job, training)
+    write_final_weights(job, training, team)

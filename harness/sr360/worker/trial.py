@@ -5,9 +5,10 @@ from functools import partial
 
 import torch
 
-from sr360.worker.job import Job, Trial, emit
+from sr360.worker.job import Job, Trial
 from sr360.worker.profiling import median_seconds
 from sr360.worker.team import Team
+from sr360.worker.tracing import emit_result
 from sr360.worker.trainer import Trainer
 
 WIDEST_STRIP = 32  # wider work is measured at this width, and scaled
@@ -31,8 +32,8 @@ def run_trial(job: Job, trial: Trial) -> None:
     step()
     step_seconds = median_seconds([step], synchronise) * wanted / step_width
     with torch.no_grad():
-        forward = partial(trainer.objective.model.eval(), noise(1, pass_width))
+        forward = partial(trainer.network.eval(), noise(1, pass_width))
         forward()
         pass_seconds = median_seconds([forward], synchronise) * trial.width / pass_width
     parameters = sum(weight.numel() for weight in trainer.objective.parameters())
-    emit("trial", step_seconds=step_seconds, pass_seconds=pass_seconds, parameters=parameters)
+    emit_result("answer", step_seconds=step_seconds, pass_seconds=pass_seconds, parameters=parameters)

@@ -1,4 +1,4 @@
-"""The weights file: float16 safetensors, with a record of how they were made. Reading the record needs no torch."""
+"""The weights file: safetensors, with a record of how they were made. Reading the record needs no torch."""
 
 import json
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from sr360.errors import InputError
 from sr360.files import replacing
 
-FORMAT = 1
+FORMAT = 2
 RECORD_KEY = "sr360"
 
 
@@ -29,13 +29,9 @@ def read_record(path: Path) -> dict[str, Any]:
     return record
 
 
-def narrowed(array: NDArray[Any]) -> NDArray[Any]:
-    """Float16, unless the values are integers or too large for it, as a batch norm's variance can be."""
-    fits = array.dtype.kind == "f" and np.abs(array).max(initial=0) <= np.finfo(np.float16).max
-    return np.array(array, dtype=np.float16 if fits else array.dtype, order="C")
-
-
 def write_weights(path: Path, arrays: Mapping[str, NDArray[Any]], record: dict[str, Any]) -> None:
-    metadata = {RECORD_KEY: json.dumps({"format": FORMAT, **record}, separators=(",", ":"))}
+    metadata = {RECORD_KEY: json.dumps({"format": FORMAT} | record, separators=(",", ":"))}
     with replacing(path) as draft:
-        draft.write_bytes(safetensors.numpy.save({key: narrowed(array) for key, array in arrays.items()}, metadata))
+        draft.write_bytes(
+            safetensors.numpy.save({key: np.array(array, order="C") for key, array in arrays.items()}, metadata)
+        )

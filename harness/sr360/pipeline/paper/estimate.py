@@ -4,7 +4,7 @@ import math
 import tempfile
 import time
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
@@ -15,7 +15,6 @@ from rich.filesize import decimal
 
 from sr360.console import say
 from sr360.data.named import NamedDataset
-from sr360.files import digest, read_json, write_json
 from sr360.images import read_image
 from sr360.metrics.scoring import score
 from sr360.pipeline.experiment import Experiment
@@ -24,7 +23,7 @@ from sr360.plugins.dataset import Catalogue
 from sr360.plugins.method import Variant
 from sr360.png import write_png
 from sr360.report.tables.table import Cell, Column, Table
-from sr360.worker.job import Event, Trial
+from sr360.worker.job import Trial
 
 USUAL_SIZE = (2048, 1024)
 PNG_BYTES_PER_PIXEL = 1.5
@@ -60,21 +59,9 @@ def _extent(experiment: Experiment, plan: Plan) -> Extent:
 
 
 def _trial(experiment: Experiment, variant: Variant, size: tuple[int, int]) -> dict[str, Any]:
-    trial = Trial(variant.recipe, size[0] // variant.scale, size[1] // variant.scale)
-
-    def make(draft: Path) -> None:
-        def keep(event: Event) -> None:
-            if event["kind"] == "trial":
-                write_json(draft, event)
-
-        say(f"Measuring {variant.title}.")
-        with experiment.store.scratch() as inputs, experiment.store.scratch() as outputs:
-            experiment.run_job(variant, keep, weights=None, inputs=inputs, outputs=outputs, trial=trial)
-
-    speed = asdict(trial) | {"recipe": asdict(variant.recipe) | {"steps": None, "epochs": None}}
-    key = digest(experiment.network_key(variant, "sr360.worker.trial"), speed, experiment.runtime.hardware())
-    measured: dict[str, Any] = read_json(experiment.store.file("costs", f"{key}.json", make))
-    return measured
+    say(f"Measuring {variant.title}.")
+    unbudgeted = replace(variant.recipe, steps=1, epochs=None)
+    return experiment.ask(variant, trial=Trial(unbudgeted, size[0] // variant.scale, size[1] // variant.scale))
 
 
 @cache
@@ -93,9 +80,10 @@ def _items(experiment: Experiment, plan: Plan, extent: Extent) -> Iterator[Item]
     counts, pixels = {"train": 0, "val": 0, "test": 0} | extent.counts, math.prod(extent.size)
     # Ablations take the time of the network that they vary.
     like = {(variant.method.name, variant.scale): variant for variant in experiment.variants}
+    trial = cache(lambda name, scale: _trial(experiment, like[name, scale], extent.size))
 
     def speed(variant: Variant) -> dict[str, Any]:
-        return _trial(experiment, like[variant.method.name, variant.scale], extent.size)
+        return trial(variant.method.name, variant.scale)
 
     if extent.download:
         yield Item(f"Download and unpack {experiment.dataset}", math.nan, 2 * extent.download)
@@ -109,7 +97,9 @@ def _items(experiment: Experiment, plan: Plan, extent: Extent) -> Iterator[Item]
         )
     for outcome in trainings:
         variant, recipe, measured = outcome.variant, outcome.variant.recipe, speed(outcome.variant)
-        steps = recipe.total_steps([extent.size[0] // variant.scale] * counts["train"])
+        steps = recipe.total_steps(
+            [extent.size[0] // variant.scale] * counts["train"], multiple=variant.method.multiple
+        )
         seconds = (
             steps * measured["step_seconds"] + min(recipe.validations, steps) * counts["val"] * measured["pass_seconds"]
         )

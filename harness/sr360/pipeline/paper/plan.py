@@ -8,8 +8,10 @@ from typing import Any
 from sr360.data.dataset import Dataset
 from sr360.errors import InputError, unknown_name
 from sr360.pipeline.experiment import Experiment
+from sr360.pipeline.named_weights import shipped
 from sr360.pipeline.outcome import Outcome
-from sr360.pipeline.weight_choice import shipped, trained_as_asked
+from sr360.pipeline.recognition import recognised
+from sr360.pipeline.training_identity import trained_as_asked
 from sr360.plugins.discovery import known_methods
 from sr360.plugins.method import Variant
 from sr360.report.claims import published
@@ -108,7 +110,7 @@ def make_plan(experiment: Experiment, parts: list[str], seeds: int) -> Plan:
 
 
 def as_preset(variant: Variant) -> bool:
-    return not variant.changed and variant.recipe == variant.method.variant(variant.preset, variant.scale, {}).recipe
+    return not variant.changed and variant.recipe == variant.preset_recipe
 
 
 def find_weights(plan: Plan, experiment: Experiment, dataset: Dataset) -> None:
@@ -117,10 +119,12 @@ def find_weights(plan: Plan, experiment: Experiment, dataset: Dataset) -> None:
     A demonstration may compare the shipped weights instead, if every method has them and nothing is changed.
     """
     for outcome in plan.networks():
-        outcome.weights = trained_as_asked(experiment, outcome.variant, dataset.images("train"), outcome.seed or 0)
+        outcome.weights = trained_as_asked(experiment, outcome.variant, dataset, outcome.seed or 0)
     compared = [outcome for outcome in plan.studies["comparison"] if _learns(outcome.variant)]
-    if dataset.demonstration and all(
-        not each.seed and as_preset(each.variant) and shipped(each.variant) for each in compared
-    ):
-        for outcome in compared:
-            (outcome.weights,) = shipped(outcome.variant)
+    if dataset.demonstration and all(not each.seed and as_preset(each.variant) for each in compared):
+        found = [
+            recognised(experiment, each.variant, weights) for each in compared if (weights := shipped(each.variant))
+        ]
+        if [weights.standing for weights in found] == ["same"] * len(compared):
+            for outcome, weights in zip(compared, found, strict=True):
+                outcome.weights = weights

@@ -15,11 +15,9 @@ from sr360.pipeline.paper.features import feature_pictures
 from sr360.pipeline.paper.plan import COST_SIZE, SPLITS, Plan, as_preset, find_weights
 from sr360.pipeline.profiling import measure_costs
 from sr360.pipeline.training import train
-from sr360.pipeline.weights import Weights
 from sr360.report.figures.plan import references
 from sr360.report.figures.spots import Framing, choose
 from sr360.report.results import Results
-from sr360.worker.job import FINAL_WEIGHTS
 
 
 def _train(experiment: Experiment, dataset: Dataset, trainings: list[list[Outcome]]) -> None:
@@ -28,7 +26,7 @@ def _train(experiment: Experiment, dataset: Dataset, trainings: list[list[Outcom
         variant, seed = waiting[0].variant, waiting[0].seed or 0
         say(f"Training {index + 1} of {len(trainings)}: {variant.title}, seed {seed}.")
         try:
-            weights = Weights.read(train(experiment, variant, dataset, seed) / FINAL_WEIGHTS, "trained here")
+            weights = train(experiment, variant, dataset, seed).pinned(experiment.scratch)
         except MethodError as error:
             say(f"{variant.title} was not trained. {error.with_log}", "red")
             for outcome in waiting:
@@ -60,8 +58,8 @@ def _refuse_early(experiment: Experiment, plan: Plan, dataset: Dataset, framing:
     """What would otherwise be found only after days of training."""
     for study, outcomes in plan.studies.items():
         for scale in {outcome.variant.scale for outcome in outcomes}:
-            require_inputs(dataset.images(SPLITS[study]), scale, experiment.protocol)
-    names = [image.name for image in dataset.images("test")[: experiment.limit]]
+            require_inputs(dataset.scenes(SPLITS[study]), scale, experiment.protocol)
+    names = [image.name for image in dataset.scenes("test")[: experiment.limit]]
     if framing.image and framing.image not in names:
         raise unknown_name("test image", framing.image, names)
 

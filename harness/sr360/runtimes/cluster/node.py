@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from sr360.errors import InputError, MethodError
-from sr360.plugins.code import code_digest
+from sr360.plugins.code import files_digest, worker_files
+from sr360.plugins.folders import PACKAGE
 from sr360.plugins.method import Method
 from sr360.runtimes.base import Runtime
 from sr360.runtimes.local import LocalRuntime
@@ -34,7 +35,7 @@ class Setting:
 
 
 def installation() -> dict[str, str]:
-    return {"sr360": code_digest("sr360.worker.__main__"), "torch": version("torch")}
+    return {"sr360": files_digest(worker_files(), PACKAGE), "torch": version("torch")}
 
 
 def describe(setting: Setting, shared: Path) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from sr360.errors import InputError, MethodError
-from sr360.plugins.code import plugin_files, shared_files
+from sr360.plugins.code import method_files, worker_files
 from sr360.plugins.folders import PACKAGE, builtin_folder
 from sr360.plugins.method import Method
 from sr360.runtimes.docker.builder import Blueprint
@@ -39,7 +39,7 @@ def base_blueprint(device: str) -> Blueprint:
 
 
 def _own_files(method: Method, prefix: str = "") -> dict[str, Path | None]:
-    return {prefix + path.relative_to(method.folder).as_posix(): path for path in plugin_files(method.folder)}
+    return {prefix + path.relative_to(method.folder).as_posix(): path for path in method_files(method)}
 
 
 def _offered_wheels(needed: bool) -> list[Path] | None:
@@ -48,10 +48,8 @@ def _offered_wheels(needed: bool) -> list[Path] | None:
 
 
 def torch_blueprint(method: Method, base_tag: str) -> Blueprint:
-    modules = shared_files("sr360.worker.__main__", plugin=method.folder)
-    packages = {folder / "__init__.py" for path in modules for folder in path.parents if folder.is_relative_to(PACKAGE)}
     files = _own_files(method, f"{METHOD_IN_IMAGE}/")
-    files |= {f"app/sr360/{path.relative_to(PACKAGE).as_posix()}": path for path in sorted({*modules, *packages})}
+    files |= {f"app/sr360/{path.relative_to(PACKAGE).as_posix()}": path for path in worker_files()}
     files |= {"Dockerfile": builtin_folder("containers") / "method.Dockerfile", "requirements.txt": method.requirements}
     wheels = _offered_wheels(method.requirements is not None)
     return Blueprint(method.name, files, _arguments() | {"BASE_IMAGE": base_tag}, wheels, wheels or [])

@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from sr360.console import progress_bar, say
 from sr360.errors import MethodError
-from sr360.files import digest, remembered_sha256
+from sr360.files import digest, file_state, remembered_sha256
 from sr360.runtimes.docker.engine import ENGINE_ERRORS, explain
 from sr360.store import Store
 
@@ -28,6 +28,9 @@ class Blueprint:
     arguments: dict[str, str]
     wheels: list[Path] | None  # None lets the build use the network
     decisive_wheels: list[Path]  # those of them that can end up in the image
+
+    def states(self) -> list[object]:
+        return [file_state(path) for path in (*self.files.values(), *self.decisive_wheels) if path]
 
     def parents(self) -> list[str]:
         """The images that FROM lines name, with build arguments filled in."""
@@ -81,6 +84,7 @@ class Builder:
 
     def image(self, blueprint: Blueprint) -> tuple[str, str]:
         """Its tag and its id."""
+        states = blueprint.states()
         key = digest(
             [self.parent(reference).id for reference in blueprint.parents()],
             {name: path and remembered_sha256(path) for name, path in blueprint.files.items()},
@@ -94,16 +98,18 @@ class Builder:
         with FileLock(log.with_suffix(".lock")):
             if not self._find(tag):
                 say(f"Building the image {tag}. Later runs reuse it.")
-                self._build(blueprint, tag, log)
+                self._build(blueprint, states, tag, log)
         return tag, str(self.client.images.get(tag).id)
 
-    def _build(self, blueprint: Blueprint, tag: str, log: Path) -> None:
+    def _build(self, blueprint: Blueprint, states: object, tag: str, log: Path) -> None:
         with (
             tempfile.TemporaryFile(dir=log.parent) as context,
             log.open("w", encoding="utf-8", buffering=1) as file,
             progress_bar(f"Building {blueprint.name}") as advance,
         ):
             _write_context(blueprint, context)
+            if blueprint.states() != states:  # the tag would be a hash of other files
+                raise MethodError("Its files changed while its image was being built. Repeat the command.")
             network = "none" if blueprint.wheels is not None else None
             cause = ""
             try:

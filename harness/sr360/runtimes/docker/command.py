@@ -8,6 +8,7 @@ from pathlib import Path
 from sr360.data.pairing import claims_by_name
 from sr360.errors import InputError, MethodError
 from sr360.images import find_images, opened, read_image, upright_size, write_image
+from sr360.levels import Level, level_problem
 from sr360.worker.job import Job
 
 
@@ -37,6 +38,9 @@ def collect(job: Job, written: Path, names: Iterable[str]) -> None:
                 size, expected = upright_size(large), (small.width * job.scale, small.height * job.scale)
             if size != expected:
                 raise MethodError("The output for '{}' is {}×{}, not {}×{}.".format(name, *size, *expected))
-            write_image(job.output(name), read_image(path))
+            given, made = read_image(job.inputs / f"{name}.png"), read_image(path)
+            if problem := level_problem(Level.of_picture(given), Level.of_picture(made), job.strictness):
+                raise MethodError(f"The output for '{name}' {problem}, in 0–1.")
+            write_image(job.output(name), made)
     except InputError as error:
         raise MethodError(str(error).replace(f"{written}/", "Its output ")) from error

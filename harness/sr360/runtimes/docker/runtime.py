@@ -17,7 +17,7 @@ from sr360.runtimes.docker.engine import ENGINE_ERRORS, explain
 from sr360.runtimes.docker.sandbox import OUTPUTS, Sandbox
 from sr360.runtimes.hardware import cpu_hardware, nvidia_gpus
 from sr360.store import Store
-from sr360.worker.job import Job
+from sr360.worker.job import Event, Job
 
 INPUTS = "/job/inputs"
 DESCRIPTION = "/job/job.json"
@@ -85,12 +85,17 @@ class DockerRuntime:
         inside, mounts = _seen_from_inside(job)
         mounts[DESCRIPTION] = scratch / "job.json"
         mounts[DESCRIPTION].write_text(inside.to_json(), encoding="utf-8")
+
+        def pass_on(event: Event) -> None:
+            if event["kind"] != "loaded":  # all that it can load is in its image
+                listen(event)
+
         worker = ["python3", "-m", "sr360.worker", DESCRIPTION]
         with (
             self.sandbox.run(self._image(method)[1], worker, limits, mounts, job.outputs, log) as running,
             deadline(limits.timeout, running.kill) as renew,
         ):
-            finished = relay(running.lines, log, listen, renew)
+            finished = relay(running.lines, log, pass_on, renew)
             status, _ = running.wait()
             if not finished:
                 raise MethodError(ending(128 - status if status > 128 else status))

@@ -1,0 +1,31 @@
+"""Seeds every generator that a method is likely to draw from."""
+
+import random
+import zlib
+
+import numpy as np
+import torch
+from torch import nn
+
+from sr360.images import Picture
+
+
+def seed_everything(seed: int, model: nn.Module | None = None) -> None:
+    """With a model, also the generators that its modules hold."""
+    torch.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002 - methods may use the global one
+    for value in (
+        value for module in (model.modules() if model is not None else ()) for value in vars(module).values()
+    ):
+        if isinstance(value, torch.Generator):
+            value.manual_seed(seed)
+        elif isinstance(value, random.Random | np.random.RandomState):
+            value.seed(seed)
+        elif isinstance(value, np.random.Generator):
+            value.bit_generator.state = type(value.bit_generator)(seed).state
+
+
+def seed_of(picture: Picture) -> int:
+    """From the pixels alone, so that an image's output depends on neither its name nor the images before it."""
+    return zlib.crc32(np.ascontiguousarray(picture).data)
