@@ -86,6 +86,12 @@ def harness(capsys):
     return call
 
 
+@pytest.fixture
+def without_figures(monkeypatch):
+    """They take most of a small run's time."""
+    monkeypatch.setattr("sr360.report.draw.draw_figures", lambda *_: ())
+
+
 @pytest.fixture(scope="session")
 def engine():
     """A real Docker engine. Builds stay offline, so the tests need a base image and a wheelhouse."""

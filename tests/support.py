@@ -1,7 +1,9 @@
 """Small panoramas and plugins, and a way to call the command."""
 
 import io
+import os
 import re
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -11,6 +13,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from PIL import Image
+
+from sr360.plugins.folders import PACKAGE, builtin_folder
 
 COMMAND = [sys.executable, "-m", "sr360"]
 
@@ -45,6 +49,22 @@ TINY = """
             return nn.functional.interpolate(image, scale_factor=self.scale) + self.detail(image)
 
     build = Tiny
+"""
+
+
+# With TINY: a loss that breaks the training off after its first validation, while there is a file called stop.
+STOPPING = """
+    import itertools, os
+
+    def build_loss(model):
+        calls = itertools.count()
+
+        def loss(model, small, reference):
+            if next(calls) == 5 and os.path.lexists("stop"):
+                raise RuntimeError("stopped")
+            return (model(small) - reference).abs().mean()
+
+        return loss
 """
 
 
@@ -101,12 +121,42 @@ def but(line, **flags):
     return line
 
 
+def weights_text(method, folder="out"):
+    return summary(folder).loc[method, "weights"]
+
+
 def summary(folder="out"):
     return pd.read_csv(Path(folder, "summary.csv")).set_index("method")
 
 
 def scores(folder="out"):
     return pd.read_csv(Path(folder, "scores.csv"))
+
+
+def computed(printed):
+    """The rows that were not found in the store."""
+    return [line.partition(" ×")[0] for line in printed.splitlines() if ": done" in line]
+
+
+def edit(path, old, new):
+    text = Path(path).read_text(encoding="utf-8")
+    assert old in text
+    Path(path).write_text(text.replace(old, new), encoding="utf-8")
+
+
+def copy_of_sr360():
+    """Puts the package in copy/harness/sr360, where a test may edit it. Returns a function that runs its command."""
+    shutil.copytree(PACKAGE, "copy/harness/sr360")
+    for name in ("methods", "datasets"):
+        Path("copy", name).symlink_to(builtin_folder(name))
+
+    def call(line, status=0):
+        environment = os.environ | {"PYTHONPATH": str(Path("copy/harness").resolve())}
+        ended = subprocess.run([*COMMAND, *line.split()], env=environment, capture_output=True, text=True)
+        assert ended.returncode == status, ended.stderr
+        return ended.stderr
+
+    return call
 
 
 def start(*arguments, **options):

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
@@ -11,7 +12,7 @@ from PIL import Image
 from sr360.data.fingerprint import fingerprint, similar_pairs
 from sr360.data.split import Candidate, assign
 from sr360.images import read_image
-from support import jpeg, make_dataset, save, scene
+from support import ALBUM, TINY, jpeg, make_dataset, make_method, save, scene, scores
 
 
 def test_real_scenes_raise_no_false_alarm_and_are_known_in_disguise(shared):
@@ -84,3 +85,41 @@ def test_the_seed_changes_the_split_and_sizes_are_met():
     first, second = (assign(candidates, {"train": 41, "val": 7, "test": 9}, seed) for seed in (0, 1))
     assert first != second
     assert Counter(first) == Counter(second) == {"train": 41, "val": 7, "test": 9, None: 43}
+
+
+def test_a_scene_that_repeats_among_the_test_images_is_refused_by_name(harness):
+    make_dataset()
+    save("data/test/turned.jpg", np.roll(scene(5), 17, axis=1))
+    printed = harness("run --methods bicubic --runtime local --dataset data", status=2)
+    assert f"{Path('data/test/scene5.png')} and {Path('data/test/turned.jpg')} show the same scene" in printed
+
+
+def test_a_named_dataset_leaves_a_repeated_test_scene_out_and_says_so(harness):
+    Path("datasets/album").mkdir(parents=True)
+    Path("datasets/album/dataset.toml").write_text(
+        ALBUM.replace('source = "album"', 'source = "album", split = "test"')
+    )
+    for name, seed in (("a", 0), ("b", 1), ("c", 0)):
+        save(f"pictures/{name}.png", scene(seed))
+    harness("run --methods bicubic --runtime local --dataset album --source album=pictures --out out")
+    assert scores()["image"].tolist() == ["a", "b"]
+    assert "Left out" in Path("out/tables/summary.md").read_text(encoding="utf-8")
+
+
+def test_validation_images_are_scored_only_as_such(harness):
+    make_dataset()
+    run = f"run --runtime local --out out --methods {make_method('tiny', TINY)} --dataset"
+    harness("train --runtime local --dataset data --steps 1 --methods ./tiny")
+    assert "shows 'scene3', a validation image of tiny" in harness(run, "data/val", status=2)
+    assert "data, 1 validation image" in harness(run, "data", "--split", "val")
+
+
+def test_foreign_weights_among_the_built_in_ones_do_not_stop_a_split(harness, monkeypatch):
+    Path("built-in/net/weights").mkdir(parents=True)
+    safetensors.numpy.save_file({"a": np.zeros(1)}, "built-in/net/weights/lite-x4.safetensors")
+    monkeypatch.setattr("sr360.data.prepare.builtin_folder", lambda kind: Path("built-in"))
+    Path("datasets/album").mkdir(parents=True)
+    Path("datasets/album/dataset.toml").write_text(f"keep_seen_in_train = true{ALBUM}")
+    for seed in range(4):
+        save(f"pictures/{seed}.png", scene(seed))
+    assert "train: 2 images" in harness("data prepare album --source album=pictures")

@@ -154,6 +154,8 @@ def test_float_outputs_are_clamped_and_rounded():
         (scene(0, 24), scene(0), "but hr has"),
         (scene(0, 12), scene(0, 12), "at least 44×22"),
         (as_batch(scene(0)).float(), as_batch(scene(0)), "sr must be in 0–1"),
+        (as_batch(scene(0)) / 127.5 - 1, as_batch(scene(0)) / 255, "sr must be in 0–1, but it looks like −1 to 1"),
+        (as_batch(scene(0)) / 255, (as_batch(scene(0)) / 127.5 - 1).clamp(min=-0.4), "hr must be in 0–1"),
         (as_batch(scene(0)), as_batch(scene(0)) / 127.5 - 2, "hr must be in 0–1"),
         (as_batch(scene(0)) * math.nan, as_batch(scene(0)), "NaN"),
         (as_batch(scene(0))[0], as_batch(scene(0))[0], r"\(N, 3, H, W\)"),

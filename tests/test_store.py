@@ -1,6 +1,5 @@
 """What is computed again after a change, and what `harness cache` removes."""
 
-import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,17 +10,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from sr360.plugins.folders import PACKAGE, builtin_folder
 from sr360.png import write_png
 from sr360.store import is_whole
-from support import COMMAND, TINY, make_dataset, make_method, scores
+from support import COMMAND, TINY, computed, copy_of_sr360, edit, make_dataset, make_method, returning, scores
 
 RUN = "run --runtime local --dataset data --out out --methods"
 TRAIN = "train --runtime local --dataset data --steps 1 --methods"
-
-
-def computed(printed):
-    return [line.partition(" ×")[0] for line in printed.splitlines() if ": done" in line]
 
 
 def test_a_weight_or_a_setting_recomputes_its_method_alone(harness):
@@ -43,22 +37,34 @@ def test_a_weight_or_a_setting_recomputes_its_method_alone(harness):
     assert computed(harness(RUN, f"bicubic,{methods}")) == ["Bicubic"]
 
 
-def test_a_shared_layer_recomputes_the_methods_that_use_it():
+def test_a_shared_layer_recomputes_the_methods_that_use_it_and_the_worker_all():
     make_dataset(test=1)
-    shutil.copytree(PACKAGE, "copy/harness/sr360")
-    for name in ("methods", "datasets"):
-        Path("copy", name).symlink_to(builtin_folder(name))
+    call, run = (
+        copy_of_sr360(),
+        f"{RUN} bicubic,{make_method('noisy', returning('large + torch.rand_like(large) / 9'))}",
+    )
+    assert computed(call(run)) == ["Bicubic", "noisy"]
+    before = scores()["ws_psnr"]
+    edit("copy/harness/sr360/nn/bicubic.py", "/ 255", "/ 256")
+    assert computed(call(run)) == ["Bicubic"]
+    assert (scores()["ws_psnr"] != before).tolist() == [True, False]
+    edit("copy/harness/sr360/worker/work.py", "import traceback", "import traceback  # a remark")
+    assert computed(call(run)) == ["Bicubic", "noisy"]
 
-    def run():
-        environment = os.environ | {"PYTHONPATH": str(Path("copy/harness").resolve())}
-        command = [*COMMAND, *RUN.split(), "bicubic,srcnn,edsr"]
-        return computed(subprocess.run(command, env=environment, capture_output=True, text=True, check=True).stderr)
 
-    assert run() == ["Bicubic", "SRCNN", "EDSR"]
-    before, layer = scores()["ws_psnr"], Path("copy/harness/sr360/nn/bicubic.py")
-    layer.write_text(layer.read_text(encoding="utf-8").replace("/ 255", "/ 256"), encoding="utf-8")
-    assert run() == ["Bicubic", "SRCNN"]
-    assert (scores()["ws_psnr"] != before).tolist() == [True, True, False]
+def test_pruning_is_refused_beside_a_run_that_is_writing_its_results(harness, monkeypatch):
+    make_dataset()
+    harness(RUN, "bicubic")
+    before, attempts = scores(), []
+
+    def prune_meanwhile(*_):
+        attempts.append(subprocess.run([*COMMAND, "cache", "prune"], capture_output=True, text=True))
+        return ()
+
+    monkeypatch.setattr("sr360.report.draw.draw_figures", prune_meanwhile)
+    harness(RUN, "bicubic")
+    assert [(each.returncode, "Another command" in each.stderr) for each in attempts] == [(2, True)]
+    assert scores().equals(before)
 
 
 def test_pruning_keeps_what_cannot_be_remade_and_weights_go_only_when_named(harness, store):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from sr360.worker.weights import read_record
 from support import TINY, make_dataset, make_method, returning, save, scene, scores
 
 RUN = "run --runtime local --dataset data --out out --methods"
@@ -67,6 +68,21 @@ def test_weights_are_found_by_their_hash(harness):
     printed = harness(VERIFY, status=1)
     assert all(text in printed for text in ("The recorded weights are not here", "could not be checked"))
     assert "The results differ" not in printed
+
+
+def test_one_file_checks_its_own_seed_and_leaves_the_other_unchecked(harness):
+    make_dataset()
+    make_method("tiny", TINY, parent="methods")
+    harness("paper --runtime local --dataset data --out out --only table2 --scale 4 --steps 2 --seeds 2 --methods tiny")
+    first = next(path for path in Path("store").rglob("weights.safetensors") if read_record(path)["seed"] == 0)
+    first.rename("first.safetensors")
+    shutil.rmtree("store/trained")
+    printed = harness(VERIFY, "--weights", "tiny=first.safetensors", status=1)
+    assert "Seed 1: The recorded weights are not here" in printed
+    assert not any(text in printed for text in ("Seed 0", "The results differ"))
+    scores().assign(vp_psnr=lambda frame: frame["vp_psnr"] + [1, 0, -1, 0]).to_csv("out/scores.csv", index=False)
+    assert "Seed 0: vp_psnr differs" in harness(VERIFY, "--weights", "tiny=first.safetensors", status=1)
+    assert "Unknown method of this run" in harness(VERIFY, "--weights", "edsr=first.safetensors", status=2)
 
 
 def test_scores_of_other_outputs_and_costs_are_repeated_too(harness):

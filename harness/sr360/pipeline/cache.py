@@ -9,7 +9,7 @@ from pathlib import Path
 
 from sr360.errors import InputError, unknown_name
 from sr360.pipeline.trainings import StoredTraining, stored_trainings
-from sr360.pipeline.weights import recipe_changes
+from sr360.pipeline.weights import budget, recipe_changes
 from sr360.plugins.method import Method
 from sr360.store import Store, is_in_use
 from sr360.worker.recipe import Recipe
@@ -60,7 +60,7 @@ def describe_training(training: StoredTraining, methods: Mapping[str, Method]) -
             key: value for key, value in record["settings"].items() if not usual or usual.settings.get(key) != value
         }
         changes |= recipe_changes(record, usual.recipe if usual else Recipe())
-        parts += [f"{record['steps']:,} steps on {record['dataset']}", f"{record['degradation']} inputs"]
+        parts += [budget(record), f"{record['degradation']} inputs"]
         parts += [f"seed {record['seed']}", *(f"{key}={json.dumps(value)}" for key, value in changes.items())]
         parts += ["no score" if score is None else f"{score:.2f} dB on val"]
     return ", ".join(parts if training.finished else [*parts, "unfinished"])

@@ -41,6 +41,10 @@ def images_digest(record: Record, role: str = "train") -> str:
     return digest(sorted(image["sha256"] for image in record.get(role, [])))
 
 
+def budget(record: Record) -> str:
+    return f"{record['steps']:,} step{'s' * (record['steps'] != 1)} on {record['dataset']}"
+
+
 def _departures(record: Record, variant: Variant) -> str:
     changes = recipe_changes(record, variant.preset_recipe)
     changes |= {"processes": record["processes"]} if record.get("processes", 1) > 1 else {}
@@ -88,7 +92,7 @@ class Weights:
             parts.append(f"entry {self.entry}" + f", not {' or '.join(self.other_entries)}" * bool(self.other_entries))
         if self.is_ours:
             seed = f"seeds {', '.join(map(str, seeds))}" if len(seeds) > 1 else f"seed {record['seed']}"
-            parts += [f"{record['steps']:,} steps on {record['dataset']}, {seed}", _departures(record, variant)]
+            parts += [f"{budget(record)}, {seed}", _departures(record, variant)]
         elif "dataset" in record:
             parts.append(f"trained on {record['dataset']}, not checked for test images")
         else:
