@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from literal_upsampler import literal_upsampler
 from sr360.plugins.discovery import known_methods
 from sr360.runtimes.base import WORKER_ENVIRONMENT
 from sr360.worker.job import Job
@@ -36,7 +37,7 @@ def noise(batch: int, height: int, width: int) -> torch.Tensor:
 
 def unfold(model: Any) -> None:
     """Makes ODA-SRN compute its upsampler layer by layer, as the paper describes it."""
-    model.upsampler.forward = lambda features: model.upsampler.literal(features, 0, 4 * features.shape[2])
+    model.upsampler.forward = partial(literal_upsampler, model.upsampler)
 
 
 @torch.no_grad()

@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.nn import functional
 
+from literal_upsampler import literal_upsampler
 from networks import build, plugin
 from sr360.worker.counting import counting
 
@@ -24,6 +25,12 @@ def randomised(module):
     return module
 
 
+def reconstructed(large, weight, bias):
+    height, width = large.shape[2:]
+    rows, columns = torch.arange(-1, height + 1).clamp(0, height - 1), torch.arange(-1, width + 1) % width
+    return functional.conv2d(large[:, :, rows[:, None], columns], weight, bias)
+
+
 def by_definition(layer, features):
     """DOU and the reconstruction in float64, with a filter for every output pixel. Shares no code with the layer."""
     w = {name: weight.double() for name, weight in layer.named_parameters()}
@@ -36,14 +43,13 @@ def by_definition(layer, features):
     hidden = functional.linear(torch.stack(torch.broadcast_tensors(*cues), 2), w["router.0.weight"], w["router.0.bias"])
     routing = functional.linear(hidden.relu(), w["router.2.weight"], w["router.2.bias"]).softmax(2)
     filters = torch.einsum("yxe,ecab->abcyx", routing, w["experts"])
-    centre = y + torch.sign(height / 2 - y - 0.5) * layer.gamma / zoom
+    centre = y + torch.sign(height / 2 - y - 0.5) * (layer.gamma / zoom).clamp(-1, 1)
     filtered = 0
     for a in range(3):
-        interpolation = (1 - (centre[:, None] + a - 1 - y).abs()).clamp(min=0)
+        interpolation = (1 - ((centre[:, None] + a - 1).clamp(0, height - 1) - y).abs()).clamp(min=0)
         for b in range(3):
             filtered = filtered + filters[a, b] * (interpolation @ large).roll(1 - b, 3)
-    wrapped = functional.pad(filtered, (1, 1, 0, 0), "circular")
-    return functional.conv2d(wrapped, w["reconstruction.weight"], w["reconstruction.bias"], padding=(1, 0))
+    return reconstructed(filtered, w["reconstruction.weight"], w["reconstruction.bias"])
 
 
 def assert_near(actual, expected):
@@ -53,10 +59,10 @@ def assert_near(actual, expected):
 
 
 @given(
-    scale=st.sampled_from([2, 3, 4, 8]),
+    scale=st.integers(2, 8),
     height=st.integers(1, 40),
     width=st.integers(1, 6),
-    gamma=st.sampled_from([0.0, 0.01, 0.1, 0.5, 2.0]),
+    gamma=st.sampled_from([-0.1, 0.0, 0.01, 0.1, 0.5, 2.0]),
     experts=st.integers(1, 4),
 )
 def test_folded_upsampler_equals_its_definition(scale, height, width, gamma, experts):
@@ -64,10 +70,25 @@ def test_folded_upsampler_equals_its_definition(scale, height, width, gamma, exp
     features = torch.randn(2, 5, height, width)
     expected = by_definition(layer, features)
     assert_near(layer(features), expected)
-    assert_near(layer.literal(features, 0, height * scale), expected)
+    assert_near(literal_upsampler(layer, features), expected)
 
 
-@pytest.mark.parametrize("scale", [4, 8])
+@pytest.mark.parametrize("gamma", [-2.0, 0.1, 2.0])
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_fold_holds_where_a_row_reaches_both_edges(scale, gamma):
+    layer = randomised(upsampler.OffsetUpsampler(5, scale, 3, gamma))
+    for height in range(1, 7):
+        features = torch.randn(2, 5, height, 3)
+        assert_near(layer(features), by_definition(layer, features))
+
+
+def test_upsampler_without_dou_wraps_columns_and_repeats_edge_rows():
+    layer, features = randomised(upsampler.ShuffleUpsampler(5, 4)), torch.randn(2, 5, 3, 6)
+    large = functional.pixel_shuffle(layer.expand(features), 4)
+    assert_near(layer(features), reconstructed(large, layer.reconstruction.weight, layer.reconstruction.bias))
+
+
+@pytest.mark.parametrize("scale", [2, 4, 8])
 def test_fold_and_its_gradients_at_full_height(scale, device):
     layer = randomised(upsampler.OffsetUpsampler(6, scale, 3, 0.1))
     features = torch.randn(1, 6, 1024 // scale, 4, requires_grad=True)
@@ -92,10 +113,10 @@ def test_kept_kernels_follow_new_weights_and_sizes():
 
 
 def test_declared_macs_are_those_of_the_literal_form():
-    layer = upsampler.OffsetUpsampler(8, 4, 3, 0.0)
+    layer = upsampler.OffsetUpsampler(8, 4, 3, 0.1)
     features = torch.randn(2, 8, 16, 8)
     with torch.no_grad(), counting(torch.nn.Identity()) as count:
-        layer.literal(features, 0, 64)
+        literal_upsampler(layer, features)
     assert layer.published_macs(features) == count.macs
 
 

@@ -2,69 +2,58 @@
 
 import math
 from dataclasses import dataclass
+from itertools import groupby
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from sr360 import sphere
 from sr360.nn.cache import constant_table
 
+STEPS = range(-1, 2)  # the taps of a 3×3 kernel along one axis, and the whole rows by which a window can move
+
 
 @dataclass(frozen=True)
 class Geometry:
+    """A landing table holds 1 at the input neighbour and sub-pixel on which a chain of taps ends, and 0 elsewhere."""
+
     cues: Tensor  # [H, scale, 3]: R(x), R(y) and δ for each output row and column phase
-    shifts: Tensor  # [H]: how many rows the window moves south
-    polar_rows: int  # input rows at each pole that make output whose window moves by more than one row
+    moves: Tensor  # [H, 3]: each output row's move, as a blend of one row north, none and one row south
+    column_landing: Tensor  # [output phase, reconstruction tap, expert tap, input neighbour, sub-pixel]
+    runs: list[int]  # the lengths of runs of input rows that land alike: all but those at the edges do
+    row_landings: Tensor  # [run, output phase, reconstruction tap, move, expert tap, input neighbour, sub-pixel]
 
 
 @constant_table
 def geometry(input_height: int, scale: int, gamma: float, device: torch.device) -> Geometry:
     height = input_height * scale
     zoom = sphere.row_weights(height)
-    shifts = np.sign(sphere.latitudes(height)) * gamma / zoom
     phases = (np.arange(scale) + 0.5) / scale - 0.5
     cues = np.stack(np.broadcast_arrays(phases, np.tile(phases, input_height)[:, None], zoom[:, None]), axis=2)
-    far = int((np.abs(shifts[: height // 2]) > 1).sum())
-    return Geometry(
-        cues=torch.tensor(cues, dtype=torch.float32, device=device),
-        shifts=torch.tensor(shifts, dtype=torch.float32, device=device),
-        # The reconstruction reaches one row further.
-        polar_rows=math.ceil((far + 1) / scale) if far else 0,
-    )
+    # Unbounded, γ/δ would fetch a pole's row from far away.
+    southward = np.sign(sphere.latitudes(height)) * (gamma / zoom).clip(-1, 1)
+    moves = (1 - np.abs(southward[:, None] - np.array(STEPS))).clip(min=0)
+
+    phase, outer, inner = np.ix_(range(scale), STEPS, STEPS)
+    columns = _landing(phase + outer + inner, scale, reach=2)
+
+    row, phase, outer, move, inner = np.ix_(range(input_height), range(scale), STEPS, STEPS, STEPS)
+    # Each clip repeats the edge rows: first for the reconstruction, then for the window.
+    filtered = (row * scale + phase + outer).clip(0, height - 1)
+    ends = (filtered + move + inner).clip(0, height - 1) - row * scale
+    runs = [list(run) for _, run in groupby(ends, key=lambda offsets: offsets.tobytes())]
+    rows = _landing(np.stack([run[0] for run in runs]), scale, reach=3)
+
+    def tensor(table: NDArray[np.float64]) -> Tensor:
+        return torch.tensor(table, dtype=torch.float32, device=device)
+
+    return Geometry(tensor(cues), tensor(moves), tensor(columns), [len(run) for run in runs], tensor(rows))
 
 
-@dataclass(frozen=True)
-class Windows:
-    """The three rows of the window of each of R output rows, as positions between two enlarged rows."""
-
-    source: slice  # the input rows that are read
-    above: Tensor  # [3R] rows of the enlarged `source`
-    below: Tensor
-    above_weight: Tensor  # [3R, 1, 1], zero outside the image
-    below_weight: Tensor
-
-
-@constant_table
-def windows(input_height: int, scale: int, gamma: float, start: int, stop: int, device: torch.device) -> Windows:
-    height = input_height * scale
-    shifts = geometry(input_height, scale, gamma, torch.device("cpu")).shifts[start:stop].double()
-    positions = ((torch.arange(start, stop) + shifts)[:, None] + torch.arange(-1, 2)).flatten()
-    rows = positions.floor().long() + torch.arange(2)[:, None]
-    inside = rows.clamp(0, height - 1)
-    weights = ((1 - (positions - rows).abs()) * (rows == inside)).float().to(device)[..., None, None]
-    first, last = int(inside.min()) // scale, int(inside.max()) // scale
-    above, below = (inside - first * scale).to(device)
-    return Windows(slice(first, last + 1), above, below, weights[0], weights[1])
-
-
-@constant_table
-def landing(scale: int, moves: int, device: torch.device) -> Tensor:
-    """Along one axis, the input pixel and sub-pixel on which each chain of taps lands, as a table of 0 and 1.
-
-    Axes: output phase, reconstruction tap, window move (−moves…moves), expert tap, input neighbour, sub-pixel.
-    """
-    phase, outer, move, inner = np.ix_(range(scale), range(-1, 2), range(-moves, moves + 1), range(-1, 2))
-    reach = math.ceil((2 + moves) / scale)
-    table = np.eye((2 * reach + 1) * scale)[phase + outer + move + inner + reach * scale]
-    return torch.unflatten(torch.tensor(table, dtype=torch.float32, device=device), -1, (-1, scale))
+def _landing(offsets: NDArray[np.int_], scale: int, reach: int) -> NDArray[np.float64]:
+    """Offsets count enlarged pixels from an input pixel's first, and end at most `reach` outside that input pixel."""
+    margin = math.ceil(reach / scale)
+    table: NDArray[np.float64] = np.eye((2 * margin + 1) * scale)[offsets + margin * scale]
+    return table.reshape(*offsets.shape, -1, scale)

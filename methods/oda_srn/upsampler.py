@@ -1,7 +1,7 @@
-"""The distortion-offset upsampler (DOU) with the reconstruction layer. Columns wrap; rows are padded with zeros.
+"""The distortion-offset upsampler (DOU) with the reconstruction layer. Both wrap columns and repeat the edge rows.
 
-Routing depends on position alone, so the two are linear in the features. Away from the poles they fold into one small
-kernel for each input row, and the C×H×W feature map is never made.
+Routing depends on position alone, so the two are linear in the features. They fold into one small kernel for each
+input row, and the C×H×W feature map is never made.
 """
 
 import torch
@@ -11,13 +11,9 @@ from torch.nn import functional
 from sr360.nn.cache import SizeCached
 from sr360.nn.layers import DAMPED, conv, subpixel_conv
 
-from .geometry import geometry, landing, windows
+from .geometry import geometry
 
 ROUTER_WIDTH = 64
-
-
-def wrap(features: Tensor) -> Tensor:
-    return torch.cat([features[..., -1:], features, features[..., :1]], dim=3)
 
 
 class ShuffleUpsampler(nn.Module):
@@ -29,14 +25,12 @@ class ShuffleUpsampler(nn.Module):
         self.expand = subpixel_conv(channels, channels, scale, size=1)
         self.reconstruction = conv(channels, 3, gain=DAMPED)
 
-    def enlarge(self, features: Tensor) -> Tensor:
-        return functional.pixel_shuffle(self.expand(features), self.scale)
-
-    def reconstruct(self, enlarged: Tensor) -> Tensor:
-        return functional.conv2d(wrap(enlarged), self.reconstruction.weight, self.reconstruction.bias, padding=(1, 0))
-
     def forward(self, features: Tensor) -> Tensor:
-        return self.reconstruct(self.enlarge(features))
+        large = functional.pixel_shuffle(self.expand(features), self.scale)
+        large = torch.cat([large[..., -1:], large, large[..., :1]], dim=3)
+        # Not zeros: the δ-loss gives the edge rows too little weight for a network to learn to make up for them.
+        large = functional.pad(large, (0, 0, 1, 1), mode="replicate")
+        return functional.conv2d(large, self.reconstruction.weight, self.reconstruction.bias)
 
 
 class OffsetUpsampler(ShuffleUpsampler, SizeCached):
@@ -49,71 +43,49 @@ class OffsetUpsampler(ShuffleUpsampler, SizeCached):
         )
 
     def forward(self, features: Tensor) -> Tensor:
-        height = features.shape[2]
-        polar = geometry(height, self.scale, self.gamma, features.device).polar_rows
-        if 2 * polar >= height:
-            return self.literal(features, 0, height * self.scale)
-        middle = self._apply_folded(features, self.for_size(self._fold, height), polar)
-        if not polar:
-            return middle
-        north = self.literal(features, 0, polar * self.scale)
-        south = self.literal(features, (height - polar) * self.scale, height * self.scale)
-        return torch.cat([north, middle, south], dim=2)
-
-    def literal(self, features: Tensor, start: int, stop: int) -> Tensor:
-        """Output rows `start` to `stop`, computed layer by layer from the input rows that they read."""
-        _, channels, height, width = features.shape
-        first, last = max(start - 1, 0), min(stop + 1, height * self.scale)
-        window = windows(height, self.scale, self.gamma, first, last, features.device)
-        enlarged = self.enlarge(features[:, :, window.source]).permute(0, 2, 3, 1)  # NHWC, where rows are contiguous
-        moved = enlarged.index_select(1, window.above) * window.above_weight
-        moved = moved.addcmul(enlarged.index_select(1, window.below), window.below_weight)
-        moved = wrap(moved.permute(0, 3, 1, 2))
-        routing = self.router(geometry(height, self.scale, self.gamma, features.device).cues[first:last])
-        shares = routing.permute(2, 0, 1).repeat(1, 1, width)
-        filtered = [
-            functional.conv2d(moved, expert[:, None], stride=(3, 1), groups=channels) * share
-            for expert, share in zip(self.experts, shares, strict=True)
-        ]
-        return self.reconstruct(sum(filtered[1:], filtered[0]))[:, :, start - first : stop - first]
+        batch, _, height, width = features.shape
+        kernels = self.for_size(self._fold, height)
+        margin = len(kernels) // 2
+        pixels = functional.pad(features.permute(2, 0, 3, 1), (0, 1), value=1.0)  # [h, N, w, C + 1]
+        pixels = torch.cat([pixels.roll(1, dims=2), pixels, pixels.roll(-1, dims=2)], dim=3).flatten(1, 2)
+        pixels = functional.pad(pixels, (0, 0, 0, 0, margin, margin))  # the kernels give these rows no weight
+        assert self.reconstruction.bias is not None
+        colours = self.reconstruction.bias.repeat_interleave(self.scale**2)
+        for neighbour, kernel in enumerate(kernels):
+            colours = torch.baddbmm(colours, pixels[neighbour : neighbour + height], kernel)
+        return functional.pixel_shuffle(colours.view(height, batch, width, -1).permute(1, 3, 0, 2), self.scale)
 
     def _fold(self, height: int) -> Tensor:
-        """One kernel for each input row away from the poles: [row neighbour, row, 3·(C + 1), 3·scale²].
+        """One kernel for each input row: [row neighbour, row, 3·(C + 1), 3·scale²].
 
         Axes below: o colour; c, k channel after and before the 1×1 convolution; e expert; i, j reconstruction tap;
         a, b expert tap; t window move; p, q output phase; u, v sub-pixel; y, x input neighbour; r input row.
         """
-        scale, device = self.scale, self.experts.device
+        scale = self.scale
+        place = geometry(height, scale, self.gamma, self.experts.device)
         assert self.expand.bias is not None
         # The bias rides along as the weight of a channel of ones.
         expand = torch.cat([self.expand.weight.flatten(1), self.expand.bias[:, None]], dim=1)
         taps = torch.einsum("ocij,ecab->oijeabc", self.reconstruction.weight, self.experts)
         chains = torch.einsum("oijeabc,cuvk->oijeabuvk", taps, expand.unflatten(0, (-1, scale, scale)))
-        chains = torch.einsum("oijeabuvk,qjbxv->oijeauqxk", chains, landing(scale, 0, device)[:, :, 0])
-        basis = torch.einsum("oijeauqxk,pitayu->pqijetoyxk", chains, landing(scale, 1, device))
+        chains = torch.einsum("oijeabuvk,qjbxv->oijeauqxk", chains, place.column_landing)
 
-        place = geometry(height, scale, self.gamma, device)
-        interpolation = (1 - (place.shifts[:, None] - torch.arange(-1, 2, device=device)).abs()).clamp(min=0)
-        shares = self.router(place.cues)[..., None] * interpolation[:, None, None]  # [output row, q, e, t]
+        shares = self.router(place.cues)[..., None] * place.moves[:, None, None]  # [output row, q, e, t]
         shares = torch.stack([shares.roll(1 - j, dims=1) for j in range(3)], dim=2)
-        shares = functional.pad(shares, (0, 0) * 4 + (1, 1)).unfold(0, 3, 1).unflatten(0, (height, scale))
-        shares = shares[place.polar_rows : height - place.polar_rows]
-        return torch.einsum("rpqjeti,pqijetoyxk->yrxkopq", shares, basis).flatten(4).flatten(2, 3)
-
-    def _apply_folded(self, features: Tensor, kernels: Tensor, polar: int) -> Tensor:
-        batch, _, _, width = features.shape
-        neighbours, rows, _, _ = kernels.shape
-        pixels = functional.pad(features.permute(2, 0, 3, 1), (0, 1), value=1.0)  # [h, N, w, C + 1]
-        pixels = torch.cat([pixels.roll(1, dims=2), pixels, pixels.roll(-1, dims=2)], dim=3).flatten(1, 2)
-        pixels = functional.pad(pixels, (0, 0, 0, 0, neighbours // 2, neighbours // 2))
-        assert self.reconstruction.bias is not None
-        colours = self.reconstruction.bias.repeat_interleave(self.scale**2)
-        for neighbour, kernel in enumerate(kernels):
-            colours = torch.baddbmm(colours, pixels[polar + neighbour : polar + neighbour + rows], kernel)
-        return functional.pixel_shuffle(colours.view(rows, batch, width, -1).permute(1, 3, 0, 2), self.scale)
+        shares = torch.cat([shares[:1], shares, shares[-1:]]).unfold(0, 3, 1).unflatten(0, (height, scale))
+        kernels = []
+        for run, landing in zip(shares.split(place.runs), place.row_landings, strict=True):
+            # The same product in the cheaper order: a basis pays only where many rows share it.
+            if len(run) > 1:
+                basis = torch.einsum("oijeauqxk,pitayu->pqijetoyxk", chains, landing)
+                kernels.append(torch.einsum("rpqjeti,pqijetoyxk->yrxkopq", run, basis))
+            else:
+                landed = torch.einsum("rpqjeti,pitayu->rpqijeayu", run, landing)
+                kernels.append(torch.einsum("rpqijeayu,oijeauqxk->yrxkopq", landed, chains))
+        return torch.cat(kernels, dim=1).flatten(4).flatten(2, 3)
 
     def published_macs(self, features: Tensor) -> int:
-        """The cost of the literal form."""
+        """The cost layer by layer, as the paper describes it."""
         batch, channels, height, width = features.shape
         experts = len(self.experts)
         per_output_pixel = channels * (channels + 9 * experts + 9 * 3)
