@@ -185,6 +185,18 @@ def test_ablation_switches_remove_their_parts():
     assert kinds() - kinds(offset_upsampler=False) == {"OffsetUpsampler"}
 
 
+@pytest.mark.parametrize("ablated", [None, "distortion_attention", "offset_upsampler", "weighted_loss"])
+def test_only_convolutions_outside_the_blocks_repeat_edge_rows(ablated):
+    model = build("oda_srn", **({ablated: False} if ablated else {}))
+    *groups, last = model.trunk.body
+    outside = {model.head, *(group.body[-1] for group in groups), last}
+    for layer in [model.head, *model.trunk.modules()]:
+        if isinstance(layer, torch.nn.Conv2d):
+            features = torch.randn(2, layer.in_channels, 4, 5)
+            padded = features[:, :, [0, 0, 1, 2, 3, 3]] if layer in outside else functional.pad(features, (0, 0, 1, 1))
+            assert_near(layer(features), functional.conv2d(padded, layer.weight, layer.bias, padding=(0, 1)))
+
+
 def test_more_segments_cost_only_their_routing():
     def macs(segments):
         layer = attention.DistortionAttention(4, segments=segments, experts=3, scale=4).eval()

@@ -1,12 +1,21 @@
 """ODA-SRN (IJCAI 2024), rebuilt from the paper's text. docs/methods.md separates what it states from our reading."""
 
 from torch import Tensor, nn
+from torch.nn import functional
 
 from sr360.nn.layers import DAMPED, Residual, conv
 from sr360.nn.losses import Loss, l1, latitude_l1
 
 from .attention import DistortionAttention
 from .upsampler import OffsetUpsampler, ShuffleUpsampler
+
+
+def edge_conv(inputs: int, outputs: int, *, gain: float = 1.0) -> nn.Conv2d:
+    """Repeats the edge rows. Outside the blocks, zeros beyond them would leave a dot at each pole."""
+    layer = conv(inputs, outputs, gain=gain)
+    layer.padding = (0, 1)
+    layer.register_forward_pre_hook(lambda _, given: functional.pad(given[0], (0, 0, 1, 1), mode="replicate"))
+    return layer
 
 
 class ODASRN(nn.Module):
@@ -37,11 +46,11 @@ class ODASRN(nn.Module):
             )
 
         def group() -> nn.Module:
-            return Residual(*(block() for _ in range(blocks)), conv(channels, channels, gain=DAMPED))
+            return Residual(*(block() for _ in range(blocks)), edge_conv(channels, channels, gain=DAMPED))
 
         self.weighted_loss = weighted_loss
-        self.head = conv(3, channels)
-        self.trunk = Residual(*(group() for _ in range(groups)), conv(channels, channels, gain=DAMPED))
+        self.head = edge_conv(3, channels)
+        self.trunk = Residual(*(group() for _ in range(groups)), edge_conv(channels, channels, gain=DAMPED))
         self.upsampler = (
             OffsetUpsampler(channels, scale, experts, gamma) if offset_upsampler else ShuffleUpsampler(channels, scale)
         )
