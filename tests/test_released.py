@@ -77,6 +77,8 @@ def test_released_weights_are_fetched_loaded_and_labelled(hosts, harness, shared
     make_dataset(test=1)
     model = build(method, preset, scale)
     state = conformance_state(vectors(shared, spec)[0], model)
+    if method == "srcnn":
+        state["conv3.bias"] += 0.25  # brings its output to the level of its input, as training would
     publish(hosts, state)
     harness(RUN, method, "--scale", scale, "--weights", f"{method}=released")
 

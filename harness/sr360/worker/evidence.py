@@ -15,8 +15,8 @@ Evidence = dict[str, Any]
 ROW_BINS, COLUMN_BINS = 128, 64
 # The root mean square by which 0–1 outputs may differ: an 80th of a level. Other float32 kernels differ by about 1e-6.
 TOLERANCE = 5e-5
-# Relative. A gradient jumps wherever rounding flips a ReLU or the sign of an error.
-START_TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 0.02
+# Relative. Batch norms in training magnify rounding, and a gradient jumps where that flips a ReLU or an error's sign.
+WEIGHT_TOLERANCE, START_TOLERANCE, GRADIENT_TOLERANCE = 1e-4, 5e-4, 0.02
 
 
 def probe(height: int, width: int, seed: int = 0) -> Picture:
@@ -67,7 +67,7 @@ def same_start(first: Evidence, second: Evidence) -> bool:
     tolerance = START_TOLERANCE + first["rounding"]
     negligible = START_TOLERANCE * max(first["gradients"])
     return bool(
-        np.allclose(first["weights"], second["weights"], START_TOLERANCE, START_TOLERANCE / 10)
+        np.allclose(first["weights"], second["weights"], WEIGHT_TOLERANCE, WEIGHT_TOLERANCE / 10)
         and distance(first["output"], second["output"]) <= tolerance * np.sqrt(np.square(first["output"]).mean())
         and np.allclose(first["losses"], second["losses"], tolerance, 0)
         and np.allclose(

@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from sr360.worker.job import Job
 from sr360.worker.randomness import seed_everything
 
-TRIAL_SIZE = (32, 64)
+TRIAL_SIDE = 16  # a module that takes nothing so small keeps the plain layout
 LAYOUT_TOLERANCE = 1e-3  # of the largest value
 
 
@@ -43,9 +43,8 @@ def arrange(model: nn.Module, layout: torch.memory_format) -> None:
             weight.data = weight.data.to(memory_format=layout)
 
 
-def trial_image(device: str, batch: int = 1, scale: int = 1) -> Tensor:
-    size = (batch, 3, *(side * scale for side in TRIAL_SIZE))
-    return torch.rand(size, generator=torch.Generator().manual_seed(0)).to(device)
+def trial_image(device: str, height: int = 32, width: int = 64, batch: int = 1) -> Tensor:
+    return torch.rand(batch, 3, height, width, generator=torch.Generator().manual_seed(0)).to(device)
 
 
 def plain_feed(model: nn.Module, job: Job, trial: Callable[[Feed], object]) -> Feed:
@@ -87,7 +86,8 @@ class Fed(nn.Module):
     @classmethod
     @torch.no_grad()
     def fitted(cls, model: nn.Module, job: Job) -> "Fed":
-        return cls(model, fastest_feed(model, job, lambda feed: model(feed(trial_image(job.device)))), job.scale)
+        image = trial_image(job.device, TRIAL_SIDE, 2 * TRIAL_SIDE)
+        return cls(model, fastest_feed(model, job, lambda feed: model(feed(image))), job.scale)
 
     def _output(self, image: Tensor) -> object:
         try:

@@ -13,7 +13,7 @@ from sr360.errors import MethodError
 from sr360.nn.losses import l1
 from sr360.nn.pixels import to_float
 from sr360.worker.evidence import Evidence, probe, rounded, signed_sum, sketch
-from sr360.worker.feeding import Feed, arrange, fastest_feed, plain_feed, trial_image
+from sr360.worker.feeding import TRIAL_SIDE, Feed, arrange, fastest_feed, plain_feed, trial_image
 from sr360.worker.inference import without_tf32
 from sr360.worker.job import Job, Trial
 from sr360.worker.loading import build_model, import_plugin, is_trainable
@@ -57,7 +57,10 @@ class Objective(nn.Module):
 
         def trial(feed: Feed) -> Tensor:
             copy.feed = feed
-            loss: Tensor = copy(trial_image(job.device, 2), trial_image(job.device, 2, job.scale))
+            copy.zero_grad()
+            loss: Tensor = copy(
+                *(trial_image(job.device, side, side, 2) for side in (TRIAL_SIDE, TRIAL_SIDE * job.scale))
+            )
             loss.backward()
             return loss
 
