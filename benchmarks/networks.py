@@ -13,11 +13,11 @@ import torch
 from literal_upsampler import literal_upsampler
 from sr360.plugins.discovery import known_methods
 from sr360.runtimes.base import WORKER_ENVIRONMENT
-from sr360.worker.job import Job
+from sr360.tasks import Job
+from sr360.training.distributed import Ranks
+from sr360.training.trainer import Trainer
+from sr360.worker.inference import at_precision
 from sr360.worker.loading import build_model
-from sr360.worker.precision import at_precision
-from sr360.worker.team import Team
-from sr360.worker.trainer import Trainer
 from timing import DEVICE, machine, seconds
 
 REPEATS = 20 if DEVICE == "cuda" else 1
@@ -50,7 +50,7 @@ def forward(job: Job, literal: bool = False) -> float:
 
 def step(preset: str, literal: bool = False, **settings: Any) -> float:
     recipe = known_methods()["oda_srn"].variant(preset, 4, {}).recipe
-    trainer = Trainer(job_of("oda_srn", preset, **settings), recipe, 100, Team(0, 1, DEVICE))
+    trainer = Trainer(job_of("oda_srn", preset, **settings), recipe, 100, Ranks(0, 1, DEVICE))
     if literal:
         unfold(trainer.objective.model)
     width = recipe.strip_width or (512 if DEVICE == "cuda" else 32)

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from sr360.metrics.protocols import find_protocol
-from sr360.pipeline.record import base_record
-from sr360.report.figures.spots import Framing
+from sr360.report.figures.crops import Framing
 from sr360.report.folder import publish
-from sr360.report.results import METRICS, Results
+from sr360.results.files import METRICS, Results
+from sr360.study.record import base_record
 
 
 def results_from(decibels, scale=4, names=None, labels=None, **sections):

@@ -6,7 +6,7 @@ import torch
 
 from networks import build, conformance_state, vectors
 from sr360.nn.layers import MeanShift
-from sr360.worker.counting import counting
+from sr360.worker.flops import counting
 from sr360.worker.loading import load_strictly
 
 CONFIGURATIONS = {

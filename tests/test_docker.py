@@ -16,7 +16,7 @@ import pytest
 from docker.types import DeviceRequest
 
 from sr360.plugins.method import Limits
-from sr360.report.results import Results
+from sr360.results.files import Results
 from sr360.runtimes.docker.builder import Blueprint
 from sr360.runtimes.docker.reaper import OWNER_LABEL
 from sr360.runtimes.docker.sandbox import Sandbox

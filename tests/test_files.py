@@ -13,7 +13,7 @@ from PIL import Image
 from sr360.data.pairing import pair_by_name
 from sr360.errors import InputError
 from sr360.images import find_images, opened, read_image, upright_size
-from sr360.report.results import Results
+from sr360.results.files import Results
 from support import but, make_method, save, scene, scores, summary
 
 PICTURE = scene(0)

@@ -9,7 +9,7 @@ import pytest
 
 from sr360.files import file_sha256
 from sr360.metrics.protocols import PROTOCOLS
-from sr360.pipeline import folder_scores
+from sr360.study import folder_scores
 from support import make_dataset, save, scene, summary
 
 VERIFY = "verify out --runtime local"

@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 import torch
 
-from sr360.data.manifest import Manifest
+from sr360.data.prepare.manifest import Manifest
 from sr360.errors import InputError, MethodError
-from sr360.report.results import Results
-from sr360.worker.job import Job
+from sr360.recipe import Recipe
+from sr360.results.files import Results
+from sr360.tasks import Job
+from sr360.training.distributed import Ranks
+from sr360.training.trainer import Trainer
 from sr360.worker.loading import ready_model
-from sr360.worker.recipe import Recipe
-from sr360.worker.team import Team
-from sr360.worker.trainer import Trainer
 from sr360.worker.weights import read_record, write_weights
 from support import TINY, make_method
 
@@ -41,7 +41,7 @@ def test_a_manifest_opens_whole():
 
 
 def test_a_checkpoint_trains_on_and_holds_the_weights_that_were_exported():
-    trainer = Trainer(tiny_job(), Recipe(), 10, Team(0, 1, "cpu"))
+    trainer = Trainer(tiny_job(), Recipe(), 10, Ranks(0, 1, "cpu"))
     trainer.restore(SAMPLES / "checkpoint-1.pt")
     exported = ready_model(tiny_job(SAMPLES / "weights-1.safetensors")).model
     torch.testing.assert_close(exported.state_dict(), trainer.objective.model.state_dict(), atol=1e-3, rtol=1e-3)
@@ -56,7 +56,7 @@ class Trap:
 
 
 def test_newer_or_hostile_checkpoints_are_refused():
-    trainer = Trainer(tiny_job(), Recipe(), 10, Team(0, 1, "cpu"))
+    trainer = Trainer(tiny_job(), Recipe(), 10, Ranks(0, 1, "cpu"))
     for content, message in (({"format": 2}, "needs a newer sr360"), ({"format": Trap()}, "is damaged")):
         torch.save(content, "last.pt")
         with pytest.raises(MethodError, match=message):

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from networks import build, plugin
-from sr360.worker.counting import counting
+from sr360.worker.flops import counting
 
 loss = plugin("launet_plus", "loss")
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sr360.data.fingerprint import fingerprint, similar_pairs
-from sr360.data.split import Candidate, assign
+from sr360.data.prepare.split import Candidate, assign
 from sr360.images import read_image
 from support import ALBUM, TINY, jpeg, make_dataset, make_method, save, scene, scores
 
@@ -117,7 +117,7 @@ def test_validation_images_are_scored_only_as_such(harness):
 def test_foreign_weights_among_the_built_in_ones_do_not_stop_a_split(harness, monkeypatch):
     Path("built-in/net/weights").mkdir(parents=True)
     safetensors.numpy.save_file({"a": np.zeros(1)}, "built-in/net/weights/lite-x4.safetensors")
-    monkeypatch.setattr("sr360.data.prepare.builtin_folder", lambda kind: Path("built-in"))
+    monkeypatch.setattr("sr360.data.prepare.choosing.builtin_folder", lambda kind: Path("built-in"))
     Path("datasets/album").mkdir(parents=True)
     Path("datasets/album/dataset.toml").write_text(f"keep_seen_in_train = true{ALBUM}")
     for seed in range(4):

@@ -12,7 +12,7 @@ from playwright.sync_api import expect
 
 from runs import paper_section, published_to, results_from, typeset
 from sr360.report.figures.style import wrapped
-from sr360.report.results import Results
+from sr360.results.files import Results
 from support import make_dataset, make_method, returning, summary
 
 MACHINE = {"runtime": "local", "device": "cpu", "hardware": {"gpu": "G"}, "cost_sizes": {"x4": [8, 4], "x8": [8, 4]}}

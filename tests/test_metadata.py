@@ -11,10 +11,10 @@ import numpy as np
 import pytest
 from PIL import Image, ImageCms, ImageOps, IptcImagePlugin
 
-from sr360.data import export
 from sr360.data.panorama import check_header
 from sr360.errors import InputError
 from sr360.images import opened, read_image, upright_size
+from sr360.io import photo as export
 from support import jpeg, save, scene
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning:PIL")  # pytest lifts the filter that sr360.images sets

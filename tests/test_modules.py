@@ -78,7 +78,7 @@ def test_a_module_that_reads_its_memory_directly_or_changes_its_input_gets_plain
 def test_the_loss_is_the_total_of_its_terms_and_check_tries_it(harness):
     import torch
 
-    from sr360.worker.objective import total
+    from sr360.training.objective import total
 
     terms = {"l1": torch.tensor(1.0), "edges": torch.tensor(2.0)}
     assert [float(total(each)) for each in (terms, terms | {"loss": torch.tensor(1.5)})] == [3, 1.5]

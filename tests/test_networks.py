@@ -11,7 +11,7 @@ from networks import LEARNED, build, plugin
 from sr360.nn.bicubic import Bicubic
 from sr360.nn.losses import l1
 from sr360.nn.pixels import to_float, to_levels
-from sr360.worker.counting import counting
+from sr360.worker.flops import counting
 
 
 @given(seed=st.integers(0, 999), height=st.integers(1, 30), width=st.integers(1, 30), scale=st.integers(2, 8))

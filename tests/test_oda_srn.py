@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from literal_upsampler import literal_upsampler
 from networks import build, plugin
-from sr360.worker.counting import counting
+from sr360.worker.flops import counting
 
 attention = plugin("oda_srn", "attention")
 upsampler = plugin("oda_srn", "upsampler")

@@ -10,12 +10,12 @@ from PIL import Image
 
 import sr360
 from networks import LEARNED, build
-from sr360.data.degrade import shrink
+from sr360.data.degrade import downscale
 from sr360.nn.pixels import to_levels
 from sr360.plugins.discovery import known_methods
-from sr360.worker import precision
+from sr360.tasks import Job
+from sr360.worker import inference as precision
 from sr360.worker.inference import as_input, enlarge
-from sr360.worker.job import Job
 from sr360.worker.loading import ready_model
 from support import make_dataset, scores, summary
 
@@ -31,7 +31,7 @@ def test_float16_drifts_by_under_a_hundredth_of_a_decibel(name, shared, device, 
     job = Job(
         variant.method.folder, variant.settings, 4, device, variant.shipped_weights, Path(), Path(), precision="float16"
     )
-    model, small = ready_model(job), as_input(shrink(reference, 4), device)
+    model, small = ready_model(job), as_input(downscale(reference, 4), device)
     lowered, exact = (enlarge(network, small, 4, "") for network in (precision.at_precision(model, job), model))
     assert not torch.equal(lowered.float(), exact)
     decibels = [

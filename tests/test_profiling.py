@@ -7,9 +7,9 @@ from torch import nn
 from torch.nn import functional
 
 from networks import plugin
+from sr360.tasks import Job
 from sr360.worker import profiling
-from sr360.worker.counting import counting
-from sr360.worker.job import Job
+from sr360.worker.flops import counting
 from sr360.worker.profiling import median_seconds, peak_bytes
 from support import make_method, save, scene, summary
 

@@ -6,8 +6,8 @@ import torch
 from PIL import Image
 
 import sr360
-from sr360.data.degrade import shrink
-from sr360.data.fisheye import shrink_as_fisheye
+from sr360.data.degrade import downscale
+from sr360.data.fisheye import downscale_as_fisheye
 from sr360.images import read_image
 from support import save, scene, scores
 
@@ -17,7 +17,7 @@ def test_luma_protocols_match_the_reference_code(shared, device):
         for row in csv.DictReader(file):
             hr = read_image(shared / f"panoramas/test/{row['image']}.jpg")
             sr = np.asarray(
-                Image.fromarray(shrink(hr, int(row["scale"]))).resize((2048, 1024), Image.Resampling.BICUBIC)
+                Image.fromarray(downscale(hr, int(row["scale"]))).resize((2048, 1024), Image.Resampling.BICUBIC)
             )
             pair = [torch.tensor(picture, device=device).permute(2, 0, 1)[None] for picture in (sr, hr)]
             bposr = sr360.score(*pair, "bposr")
@@ -29,7 +29,7 @@ def test_luma_protocols_match_the_reference_code(shared, device):
 
 @pytest.mark.parametrize("scale", [4, 8])
 def test_fisheye_inputs_match_osrts(shared, scale):
-    ours = shrink_as_fisheye(read_image(shared / "panoramas/test/leadenhall-market.jpg"), scale)
+    ours = downscale_as_fisheye(read_image(shared / "panoramas/test/leadenhall-market.jpg"), scale)
     difference = np.abs(
         ours.astype(int) - read_image(shared / f"conformance/scores/leadenhall-market-fisheye-x{scale}.png")
     )

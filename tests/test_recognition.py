@@ -219,9 +219,9 @@ EVIDENCE = """
 import json, sys, torch
 from pathlib import Path
 from sr360.plugins.discovery import known_methods
-from sr360.worker.job import Job, Trial
+from sr360.tasks import Job, Trial
 from sr360.worker.loading import ready_model
-from sr360.worker.objective import start_evidence
+from sr360.training.objective import start_evidence
 from sr360.worker.weights import read_record
 
 starts = []

@@ -10,7 +10,7 @@ import torch
 
 from hosts import zipped
 from networks import build, conformance_state, vectors
-from sr360.data.degrade import shrink
+from sr360.data.degrade import downscale
 from sr360.errors import MethodError
 from sr360.images import read_image
 from sr360.nn.pixels import to_float, to_levels
@@ -83,7 +83,7 @@ def test_released_weights_are_fetched_loaded_and_labelled(hosts, harness, shared
     harness(RUN, method, "--scale", scale, "--weights", f"{method}=released")
 
     load_strictly(model, state)
-    small = shrink(read_image(Path("data/test/scene4.png")), scale)
+    small = downscale(read_image(Path("data/test/scene4.png")), scale)
     with torch.no_grad():
         expected = to_levels(model(to_float(torch.tensor(small[None]))))[0].permute(1, 2, 0)
     np.testing.assert_allclose(

@@ -13,7 +13,7 @@ from PIL import Image
 from runs import paper_section, published_to, results_from, typeset
 from sr360.metrics.locations import located_errors
 from sr360.report.figures.comparisons import crop, view
-from sr360.report.figures.spots import Framing, Spot, choose
+from sr360.report.figures.crops import Centre, Framing, choose
 from support import make_dataset, make_method, returning, save, scene, scores, summary
 
 RUN = "run --runtime local --dataset data --methods"
@@ -103,18 +103,18 @@ def test_the_rule_finds_the_detail_and_users_can_overrule_it():
     for row, column in ((120, 64), (56, 256), (232, 400)):
         busy[row : row + 16, column : column + 16] = np.random.default_rng(0).integers(256, size=(16, 16, 1))
     references = {"calm": save("calm.png", scene(0, 256)), "busy": save("busy.png", busy)}
-    spots = {"central": (-129.375, 0), "view": (5.625, 45), "polar": (106.875, -78.75)}
-    assert choose(references, Framing()) == Framing("busy", spots)
-    assert crop(busy, Spot(*spots["polar"]), 11.25).tolist() == busy[232:248, 400:416].tolist()
+    centres = {"central": (-129.375, 0), "view": (5.625, 45), "polar": (106.875, -78.75)}
+    assert choose(references, Framing()) == Framing("busy", centres)
+    assert crop(busy, Centre(*centres["polar"]), 11.25).tolist() == busy[232:248, 400:416].tolist()
     chosen = choose(references, Framing.parse("calm", {"polar": "−170°, 80"}))
-    assert (chosen.image, chosen.spots["polar"]) == ("calm", (-170, 80))
+    assert (chosen.image, chosen.centres["polar"]) == ("calm", (-170, 80))
 
 
-@pytest.mark.parametrize("spot", [Spot(0, 0), Spot(-179, 40), Spot(100, -55), Spot(0, 90)])
-def test_the_views_of_the_figures_are_py360converts(spot):
+@pytest.mark.parametrize("centre", [Centre(0, 0), Centre(-179, 40), Centre(100, -55), Centre(0, 90)])
+def test_the_views_of_the_figures_are_py360converts(centre):
     picture = scene(0, 256)
-    ours = view(picture, spot, 30)
-    theirs = py360convert.e2p(picture.astype(float), 30, spot.longitude, spot.latitude, ours.shape[:2])
+    ours = view(picture, centre, 30)
+    theirs = py360convert.e2p(picture.astype(float), 30, centre.longitude, centre.latitude, ours.shape[:2])
     assert np.abs(ours - theirs).max() < 1
 
 

@@ -9,7 +9,7 @@ import pytest
 
 import sr360
 from sr360.images import read_image
-from sr360.report.results import Results
+from sr360.results.files import Results
 from support import NEAREST, TINY, but, make_dataset, make_method, returning, save, scene, scores, summary
 
 RUN = "run --runtime local --out out --dataset data --methods"

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter
 
 from networks import LEARNED
 from sr360.data.dataset import open_dataset
-from sr360.pipeline.record import LIBRARIES
 from sr360.plugins.discovery import read_method
 from sr360.plugins.folders import builtin_folder
-from sr360.report.results import Results
-from sr360.worker.recipe import Recipe
+from sr360.recipe import Recipe
+from sr360.results.files import Results
+from sr360.study.record import LIBRARIES
 from sr360.worker.weights import read_record
 from support import summary
 

@@ -1,6 +1,6 @@
 import torch
 
-from sr360.worker.soap import Soap, merged_shape
+from sr360.training.optimisers import Soap, merged_shape
 
 
 def fit(make_optimiser, steps=300):

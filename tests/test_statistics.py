@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from runs import results_from
-from sr360.report.statistics import Estimate, all_leads, corrected, lead_of, mean_of
 from sr360.report.tables.summary import summary_tables
+from sr360.results.statistics import Estimate, all_leads, corrected, lead_of, mean_of
 
 
 @given(seed=st.integers(0, 999), count=st.integers(2, 300))

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 
-from sr360.png import write_png
+from sr360.io.png import write_png
 from sr360.store import is_whole
 from support import COMMAND, TINY, computed, copy_of_sr360, edit, make_dataset, make_method, returning, scores
 

@@ -18,11 +18,11 @@ from networks import LEARNED
 from sr360.nn.pixels import to_float
 from sr360.plugins.discovery import known_methods
 from sr360.plugins.folders import builtin_folder
-from sr360.worker.job import Job
-from sr360.worker.recipe import Recipe
-from sr360.worker.strips import Strips, pair_paths, write_columns
-from sr360.worker.team import Team
-from sr360.worker.trainer import Trainer
+from sr360.recipe import Recipe
+from sr360.tasks import Job
+from sr360.training.distributed import Ranks
+from sr360.training.samplers import Strips, pair_paths, write_columns
+from sr360.training.trainer import Trainer
 from sr360.worker.weights import read_record
 from support import TINY, make_dataset, make_method, save, scene, start, summary, wait_for
 
@@ -200,7 +200,7 @@ def test_rate_factors_slow_only_the_named_layers():
         job,
         Recipe(optimiser="adam", schedule="steps", learning_rate=1e-3, rate_factors={"conv3": 0.1}),
         1,
-        Team(0, 1, "cpu"),
+        Ranks(0, 1, "cpu"),
     )
     before = {name: weight.clone() for name, weight in trainer.objective.model.named_parameters()}
     trainer.step(iter([(torch.rand(1, 3, 4, 4), torch.rand(1, 3, 16, 16))]))
@@ -223,7 +223,7 @@ def test_schedules_and_epochs():
 
 def test_frozen_norms_keep_their_statistics():
     job = Job(Path(make_method("tiny", TINY)), {}, 4, "cpu", None, Path(), Path())
-    trainer = Trainer(job, Recipe(freeze_norms_at=0.5), 6, Team(0, 1, "cpu"))
+    trainer = Trainer(job, Recipe(freeze_norms_at=0.5), 6, Ranks(0, 1, "cpu"))
     for _ in range(6):
         trainer.objective.train()  # as after a validation
         trainer.step(iter([(torch.rand(1, 3, 4, 4), torch.rand(1, 3, 16, 16))]))
@@ -234,7 +234,7 @@ def test_frozen_norms_keep_their_statistics():
 def test_every_paper_preset_takes_steps_with_its_own_loss_and_optimiser(name, device):
     variant = known_methods()[name].variant("paper", 4, {})
     job = Job(variant.method.folder, variant.settings, 4, device, None, Path(), Path())
-    trainer = Trainer(job, variant.recipe, 100, Team(0, 1, device))
+    trainer = Trainer(job, variant.recipe, 100, Ranks(0, 1, device))
     assert type(trainer.optimiser).__name__ == ("SGD" if name == "memnet" else "Adam")
     before = {key: weight.clone() for key, weight in trainer.objective.named_parameters() if weight.requires_grad}
     # LAU-Net's evaluators need bands of seven rows.

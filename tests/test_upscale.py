@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from PIL import Image
 from torch import nn
 
-from sr360.data import gpano
 from sr360.images import read_image
+from sr360.io import gpano
 from sr360.nn.pixels import to_levels
-from sr360.pipeline.experiment import Experiment
-from sr360.worker.pieces import enlarge_in_strips
+from sr360.study.context import Experiment
+from sr360.worker.tiling import upscale_in_strips
 from support import COMMAND, make_method, returning, save, scene
 
 UPSCALE = "upscale --runtime local --method"
@@ -28,7 +28,7 @@ def test_strips_equal_one_pass_over_the_whole_cylinder(width, widest, roll):
     image = torch.rand(1, 3, 5, width)
     with torch.no_grad():
         whole = to_levels(network(image.repeat(1, 1, 1, 3))[..., 4 * width : 8 * width])
-        pieced = enlarge_in_strips(network, image.roll(roll, 3), 4, widest).roll(-4 * roll, 3)
+        pieced = upscale_in_strips(network, image.roll(roll, 3), 4, widest).roll(-4 * roll, 3)
     difference = (pieced.int() - whole).abs()
     assert difference.max() <= 1
     assert difference.float().mean() < 0.002
@@ -39,7 +39,7 @@ def test_a_network_that_pools_over_its_input_leaves_no_step():
         return strip.mean().expand(1, 3, 4, 4 * strip.shape[3])
 
     image = torch.sin(torch.arange(400) * 2 * torch.pi / 400).expand(1, 3, 1, 400) / 2 + 0.5
-    row = enlarge_in_strips(pooling, image, 4, 96)[0, 0, 0].int()
+    row = upscale_in_strips(pooling, image, 4, 96)[0, 0, 0].int()
     assert row.max() - row.min() > 200
     assert (row - row.roll(1)).abs().max() <= 4
 

@@ -13,7 +13,7 @@ import platformdirs
 from filelock import FileLock, Timeout
 
 from sr360.files import RANDOM_NAME, read_json, replacing
-from sr360.png import ENDING
+from sr360.io.png import ENDING
 
 
 def is_whole(path: Path) -> bool:

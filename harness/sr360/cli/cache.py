@@ -14,10 +14,10 @@ def show(context: typer.Context) -> None:
         return
     from rich.filesize import decimal
 
-    from sr360.pipeline.cache import KEPT, REMADE, describe_training, size_of
-    from sr360.pipeline.trainings import stored_trainings
     from sr360.plugins.discovery import known_methods
     from sr360.store import Store
+    from sr360.study.weights.trainings import stored_trainings
+    from sr360.tools.cache import KEPT, REMADE, describe_training, size_of
 
     store, console, methods = Store.default(), terminal(), known_methods()
     console.print(printable(f"The store is {store.root}"), soft_wrap=True)
@@ -45,7 +45,7 @@ def prune(
     """Remove what can be made again. Weights and downloads stay."""
     from rich.filesize import decimal
 
-    from sr360.pipeline import cache
     from sr360.store import Store
+    from sr360.tools import cache
 
     say(f"Freed {decimal(cache.prune(Store.default(), trained or []))}.")

@@ -18,7 +18,7 @@ def check(
     device: options.Device = options.DeviceName.AUTO,
 ) -> None:
     """Test a method's shape, range, NaNs, loss, determinism and weights."""
-    from sr360.pipeline import checking
+    from sr360.tools import check as checking
 
     experiment, passed = options.experiment_from(context, dataset="demo", fresh=True), True
     for variant, findings in checking.check(experiment):

@@ -35,7 +35,7 @@ def prepare(
     """Download, check, split and degrade a dataset. The same command resumes, and repairs damage."""
     from sr360.data.dataset import open_named
     from sr360.data.degrade import make_inputs
-    from sr360.data.named import NamedDataset
+    from sr360.data.prepare.named import NamedDataset
     from sr360.metrics.protocols import find_protocol
     from sr360.plugins.dataset import Catalogue
     from sr360.store import Store
@@ -56,7 +56,7 @@ def prepare(
 @app.command()
 def verify(name: Name) -> None:
     """Check every file of a prepared dataset against its manifest."""
-    from sr360.data.named import NamedDataset
+    from sr360.data.prepare.named import NamedDataset
     from sr360.plugins.dataset import Catalogue
     from sr360.store import Store
 
@@ -77,7 +77,7 @@ def export(
 ) -> None:
     """Write the test images' inputs and references, for another project to enlarge."""
     from sr360.data.dataset import open_dataset
-    from sr360.data.handout import hand_out
+    from sr360.data.export import export_test_set
     from sr360.metrics.protocols import find_protocol
     from sr360.store import Store
 
@@ -85,6 +85,6 @@ def export(
     if len(scales) > 1:
         raise InputError(f"export takes one scale, not {scale}. Choose it with --scale.")
     context.with_resource(store.scratch())  # keeps `cache prune` away
-    hand_out(open_dataset(name, store).scenes("test"), scales[0], chosen, store, out)
+    export_test_set(open_dataset(name, store).scenes("test"), scales[0], chosen, store, out)
     say(f"Wrote the ×{scales[0]} inputs of the protocol '{chosen.name}'.")
     say(f"Enlarge the files in {out / 'LR'}, and score them against {out / 'HR'}.")

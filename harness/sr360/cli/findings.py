@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 from sr360.console import printable, terminal
 
 if TYPE_CHECKING:
-    from sr360.pipeline.finding import Finding
+    from sr360.study.finding import Finding
 
 STYLES = {"ok": "green", "note": "yellow", "failed": "red", "differs": "red", "unchecked": "yellow"}
 

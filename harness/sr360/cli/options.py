@@ -12,8 +12,8 @@ from typer.core import TyperCommand
 from sr360.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
-    from sr360.pipeline.experiment import Experiment
-    from sr360.report.figures.spots import Framing
+    from sr360.report.figures.crops import Framing
+    from sr360.study.context import Experiment
 
 LARGEST_SCALE = 16
 
@@ -130,7 +130,7 @@ def parse_pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
 
 
 def framing(image: str | None, crops: list[str] | None) -> "Framing":
-    from sr360.report.figures.spots import Framing
+    from sr360.report.figures.crops import Framing
 
     return Framing.parse(image, parse_pairs(crops, "--crop"))
 
@@ -151,11 +151,11 @@ def files_read(experiment: "Experiment") -> list[Path]:
 def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
     """Reads whichever of the shared flags the command has."""
     from sr360.metrics.protocols import find_protocol
-    from sr360.pipeline.experiment import Experiment
     from sr360.plugins.discovery import choose_methods
     from sr360.plugins.method import variants
     from sr360.runtimes.choose import choose_runtime
     from sr360.store import Store
+    from sr360.study.context import Experiment
 
     flags = context.params | implied
     methods = choose_methods(split_list(flags["methods"], "--methods"), flags["preset"])

@@ -9,8 +9,8 @@ import typer
 from sr360.console import say
 
 if TYPE_CHECKING:
-    from sr360.report.figures.spots import Framing
-    from sr360.report.results import Results
+    from sr360.report.figures.crops import Framing
+    from sr360.results.files import Results
 
 
 def deliver(
@@ -28,7 +28,7 @@ def deliver(
     Where it is `judged`, a row that failed or was skipped makes the exit status 1. `reading` are the files and
     folders that the work reads, which `out` must not replace. `redrawing` says that the results are those in `out`.
     """
-    from sr360.report.figures.spots import Framing
+    from sr360.report.figures.crops import Framing
     from sr360.report.folder import check_folder, new_folder, publish
     from sr360.report.tables.paper import paper_tables
     from sr360.report.tables.summary import summary_tables

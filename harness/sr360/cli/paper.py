@@ -42,8 +42,8 @@ def paper(
     experiment = options.experiment_from(context)
     plan = make_plan(experiment, parts, seeds)
     if dry_run:
-        from sr360.pipeline.paper.estimate import estimate
         from sr360.report.tables.terminal import show
+        from sr360.study.estimate import estimate
 
         show(estimate(experiment, plan))
         return

@@ -18,8 +18,8 @@ def report(
     ] = None,
 ) -> None:
     """Redraw a run's tables, figures and pages from its files, or merge runs on the same images."""
-    from sr360.report.merge import merge
-    from sr360.report.results import Results
+    from sr360.results.files import Results
+    from sr360.results.merge import merge
 
     runs = {folder: Results.load(folder) for folder in folders}
     among = out is not None and out.resolve() in {folder.resolve() for folder in runs}

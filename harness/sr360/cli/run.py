@@ -30,6 +30,6 @@ def run(
 ) -> None:
     """Run the benchmark: enlarge the test images, score them, and write tables and plots."""
     experiment = options.experiment_from(context)
-    from sr360.pipeline.benchmark import run_benchmark
+    from sr360.study.running import run_benchmark
 
     deliver(lambda: run_benchmark(experiment, split.value), out, "run", reading=options.files_read(experiment))

@@ -22,7 +22,7 @@ def score(
 ) -> None:
     """Score anyone's outputs against their references, paired by name."""
     from sr360.metrics.protocols import find_protocol
-    from sr360.pipeline.folder_scores import score_folders
+    from sr360.study.folder_scores import score_folders
 
     chosen = find_protocol(protocol)
     deliver(

@@ -36,6 +36,6 @@ def train(
 ) -> None:
     """Train methods. The same command resumes an interrupted run."""
     experiment = options.experiment_from(context)
-    from sr360.pipeline.training import train_all
+    from sr360.study.training.running import train_all
 
     raise typer.Exit(0 if train_all(experiment, out, resume) else 1)

@@ -27,6 +27,6 @@ def upscale(
     overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace outputs that exist.")] = False,
 ) -> None:
     """Enlarge your own panoramas with one method, to NAME_x4.jpg and the like."""
-    from sr360.pipeline.upscaling import upscale_files
+    from sr360.tools.upscale import upscale_files
 
     raise typer.Exit(0 if upscale_files(options.experiment_from(context, methods=method), files, out, overwrite) else 1)

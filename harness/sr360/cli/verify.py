@@ -27,13 +27,13 @@ def verify(
     device: options.Device = options.DeviceName.AUTO,
 ) -> None:
     """Repeat a run from its run.json, computing every score again, and name what differs."""
-    from sr360.pipeline.named_weights import require_source
-    from sr360.pipeline.verify import compare
-    from sr360.pipeline.verify.repeat import AtHand, trusted_methods
     from sr360.plugins.discovery import read_method
-    from sr360.report.results import Results
+    from sr360.results.files import Results
     from sr360.runtimes.choose import choose_runtime
     from sr360.store import Store
+    from sr360.study.verify import compare
+    from sr360.study.verify.repeat import AtHand, trusted_methods
+    from sr360.study.weights.sources import require_source
 
     kept, store = Results.load(folder), Store.default()
     methods = trusted_methods(folder, method or [])

@@ -11,7 +11,7 @@ from sr360.errors import FetchError
 SUFFIXES = {".rar", ".zip", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".7z"}
 MOST_MEMBERS = 200_000
 MOST_BYTES = 500 * 10**9
-# Beyond the first gigabyte. Pictures hardly shrink, and merely skipping a bomb's members would take minutes.
+# Beyond the first gigabyte. Pictures hardly downscale, and merely skipping a bomb's members would take minutes.
 MOST_GROWTH = 20
 
 

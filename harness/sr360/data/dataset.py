@@ -6,8 +6,8 @@ from pathlib import Path
 
 from sr360.data.folder import read_folder
 from sr360.data.leaks import refuse_repeats, repeats
-from sr360.data.named import NamedDataset
 from sr360.data.panorama import Panorama
+from sr360.data.prepare.named import NamedDataset
 from sr360.errors import InputError, unknown_name
 from sr360.plugins.dataset import Catalogue
 from sr360.store import Store

@@ -11,9 +11,9 @@ from sr360.data.panorama import Panorama
 from sr360.errors import InputError
 from sr360.files import digest
 from sr360.images import Picture
+from sr360.io.png import write_png
 from sr360.metrics.protocols import PROTOCOLS, Protocol
 from sr360.plugins.code import harness_digest
-from sr360.png import write_png
 from sr360.store import Store
 
 
@@ -24,7 +24,7 @@ def reference(panorama: Panorama, scale: int) -> Picture:
     return panorama.read()[top : top + height, :width]
 
 
-def shrink(picture: Picture, scale: int) -> Picture:
+def downscale(picture: Picture, scale: int) -> Picture:
     height, width, _ = picture.shape
     return np.asarray(Image.fromarray(picture).resize((width // scale, height // scale), Image.Resampling.BICUBIC))
 
@@ -43,10 +43,10 @@ def _degraded(panorama: Panorama, scale: int, protocol: Protocol) -> Picture:
     if protocol.degradation == "ready-made":
         return _ready_made(panorama, scale)
     if protocol.degradation == "fisheye":
-        from sr360.data.fisheye import shrink_as_fisheye  # numba is slow to import
+        from sr360.data.fisheye import downscale_as_fisheye  # numba is slow to import
 
-        return shrink_as_fisheye(reference(panorama, scale), scale)
-    return shrink(reference(panorama, scale), scale)
+        return downscale_as_fisheye(reference(panorama, scale), scale)
+    return downscale(reference(panorama, scale), scale)
 
 
 def require_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol) -> None:

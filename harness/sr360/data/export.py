@@ -1,97 +1,52 @@
-"""Saves an enlarged panorama with as much of its original's metadata as stays true and fits."""
+"""A dataset's images as files: for the worker to train on, and for a project that runs on its own."""
 
-import io
-import re
-import struct
-import zlib
-from dataclasses import dataclass
+import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
-from PIL import Image
-
-from sr360.data import gpano, xmp
-from sr360.data.metadata import PHOTOSHOP, Metadata, read_metadata
-from sr360.files import replacing
-from sr360.images import JPEG_TAGS, PNG_TAGS, Picture, jpeg_parts, png_parts
-
-JPEG_SUFFIXES = {".jpg", ".jpeg", ".jpe", ".jfif"}
-LONGEST_SEGMENT = 65533
-LONGEST_PNG_EXIF = 2**20
-
-
-def export_suffix(original: Path) -> str:
-    """JPEG stays JPEG, which is what viewers take. All else becomes lossless."""
-    return original.suffix if original.suffix.lower() in JPEG_SUFFIXES else ".png"
+from sr360.console import map_with_progress
+from sr360.data.degrade import make_inputs, reference, tell_unused_inputs
+from sr360.data.panorama import Panorama
+from sr360.errors import InputError
+from sr360.files import digest, read_unchanged, replacing
+from sr360.images import read_image
+from sr360.io.png import write_png
+from sr360.metrics.protocols import Protocol
+from sr360.store import Store, is_whole
+from sr360.training.samplers import pair_paths, write_columns
 
 
-@dataclass(frozen=True)
-class Export:
-    target: Path
-    options: dict[str, Any]  # for Pillow
-    parts: bytes  # finished segments or chunks, since Pillow passes over some kinds
-    lost: list[str]
+def export_test_set(images: Sequence[Panorama], scale: int, protocol: Protocol, store: Store, folder: Path) -> None:
+    """Writes the protocol's inputs into LR/, and the references that they were made from into HR/."""
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise InputError(f"--out {folder} is not an empty folder.")
+    tell_unused_inputs(images, [scale], protocol)
+    inputs = make_inputs(images, scale, protocol, store)
+    for name in ("LR", "HR"):
+        (folder / name).mkdir(parents=True)
 
-    def write(self, picture: Picture) -> None:
-        buffer = io.BytesIO()
-        Image.fromarray(picture).save(buffer, **self.options)
-        content = buffer.getvalue()
-        header = next(jpeg_parts(content) if self.options["format"] == "JPEG" else png_parts(content))
-        with replacing(self.target) as draft, draft.open("wb") as file:
-            file.writelines([content[: header.end], self.parts, memoryview(content)[header.end :]])
+    def write(index: int) -> None:
+        image = images[index]
+        shutil.copyfile(inputs[index], folder / "LR" / f"{image.name}.png")
+        if image.trimmed_size(scale) == image.size:  # the same file, so that its scores merge with a run's
+            (folder / "HR" / f"{image.name}{image.path.suffix}").write_bytes(read_unchanged(image.path, image.sha256))
+        else:
+            write_png(folder / "HR" / f"{image.name}.png", reference(image, scale))
 
-
-def _segments(found: Metadata) -> bytes:
-    room = LONGEST_SEGMENT - len(JPEG_TAGS[1])
-    if len(found.xmp) > room:
-        found.xmp = re.sub(rb">\s+<", b"><", found.xmp)  # padding and indents
-    if len(found.xmp) > room:
-        found.xmp = gpano.alone(found.xmp)
-        found.lost.append("XMP other than the GPano tags (no room)")
-    found.lost += [f"the {kind} chunk" for kind, _ in found.chunks]
-    segments = b""
-    for what, code, label, data in (
-        ("EXIF", 0xE1, JPEG_TAGS[0], found.exif.block(LONGEST_SEGMENT - len(JPEG_TAGS[0]))),
-        ("XMP", 0xE1, JPEG_TAGS[1], found.xmp),
-        ("IPTC", 0xED, PHOTOSHOP, found.iptc),
-        *(("a comment", 0xFE, b"", comment) for comment in found.comments),
-    ):
-        if len(label + data) > LONGEST_SEGMENT:
-            found.lost.append(f"{what} (no room)")
-        elif data:
-            segments += struct.pack(">BBH", 0xFF, code, 2 + len(label + data)) + label + data
-    return segments
+    map_with_progress("Writing", write, range(len(images)))
 
 
-def _chunks(found: Metadata) -> bytes:
-    # A profile overrules the claim to be sRGB, and the two may not stand together.
-    chunks = [(kind, data) for kind, data in found.chunks if not (kind == "sRGB" and found.profile)]
-    chunks += [("tEXt", b"Comment\0" + comment.replace(b"\0", b"")) for comment in found.comments]
-    if exif := found.exif.block(LONGEST_PNG_EXIF):
-        chunks.append(("eXIf", exif))
-    if found.xmp:
-        chunks.append(("iTXt", PNG_TAGS[1] + bytes(4) + found.xmp))
-    if found.iptc:  # PNG has no chunk for it; this is ImageMagick's form
-        digits = found.iptc.hex("\n", -36).encode()
-        chunks.append(("tEXt", b"Raw profile type iptc\0\niptc\n%8d\n%b\n" % (len(found.iptc), digits)))
-    bodies = (kind.encode() + data for kind, data in chunks)
-    return b"".join((len(body) - 4).to_bytes(4) + body + zlib.crc32(body).to_bytes(4) for body in bodies)
+def make_training_set(panoramas: Sequence[Panorama], scale: int, protocol: Protocol, store: Store) -> Path:
+    """A folder with these images alone, each pair named by its position. The folder's name is a key for them."""
+    inputs = make_inputs(panoramas, scale, protocol, store)
+    folder = store.path("arrays", digest([path.stem for path in inputs]))
 
+    def make(index: int) -> None:
+        small, large = pair_paths(folder, str(index))
+        if not (is_whole(small) and is_whole(large)):
+            with replacing(large) as large_draft, replacing(small) as small_draft:
+                write_columns(small_draft, read_image(inputs[index]))
+                write_columns(large_draft, reference(panoramas[index], scale))
 
-def plan_export(original: Path, content: bytes, target: Path, width: int, height: int) -> Export:
-    """For a picture of that size, made from the original's `content`."""
-    found = read_metadata(original, content)
-    found.exif.enlarge(width, height)
-    found.xmp, undeclared = xmp.enlarged(found.xmp, width, height)
-    space, size = found.profile[16:20], int.from_bytes(found.profile[:4])
-    if found.profile and (space != b"RGB " or size > len(found.profile)):
-        found.lost.append("the grey colour profile" if space == b"GRAY" else "an unusable colour profile")
-        found.profile = b""
-    options: dict[str, Any] = {"icc_profile": found.profile}
-    if found.dpi and all(0 < side < 2**16 for side in found.dpi):
-        options["dpi"] = found.dpi
-    if target.suffix.lower() in JPEG_SUFFIXES:
-        options, parts = options | {"format": "JPEG", "quality": 95, "subsampling": "4:4:4"}, _segments(found)
-    else:
-        options, parts = options | {"format": "PNG", "compress_level": 1}, _chunks(found)
-    return Export(target, options, parts, list(dict.fromkeys(undeclared + found.lost + found.exif.lost)))
+    map_with_progress("Unpacking training images", make, range(len(panoramas)))
+    return folder

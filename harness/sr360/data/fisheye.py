@@ -58,7 +58,7 @@ def _disc_in_panorama(side: int) -> tuple[NDArray[float32], NDArray[float32]]:
     ).astype(float32)
 
 
-def shrink_as_fisheye(picture: Picture, scale: int) -> Picture:
+def downscale_as_fisheye(picture: Picture, scale: int) -> Picture:
     height, width, _ = picture.shape
     side, ys, angles = round(DISC_SIDE * height), _centres(height // scale), np.pi * _centres(width // scale)
     bordered, halves = _bordered(picture), []

@@ -8,11 +8,11 @@ from pathlib import Path
 from PIL import Image
 
 from sr360.console import map_with_progress
-from sr360.data import gpano
 from sr360.data.fingerprint import fingerprint
 from sr360.errors import InputError
 from sr360.files import digest, file_state, read_json, read_unchanged, remembered_sha256, write_json
 from sr360.images import Picture, opened, read_image, upright_size
+from sr360.io import gpano
 from sr360.plugins.code import harness_digest
 from sr360.store import Store
 

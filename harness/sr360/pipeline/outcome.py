@@ -7,12 +7,12 @@ from typing import Any
 
 from sr360.console import say
 from sr360.errors import MethodError, UntrainedError
-from sr360.pipeline.evaluation import Evaluation
-from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.weights import Weights
 from sr360.plugins.code import method_digest
 from sr360.plugins.method import Variant
-from sr360.report.pictures import picture_place
+from sr360.results.pictures import picture_place
+from sr360.study.context import Experiment
+from sr360.study.evaluation import Evaluation
+from sr360.study.weights.file import Weights
 
 
 @dataclass

@@ -7,13 +7,13 @@ import numpy as np
 
 from sr360.errors import InputError
 from sr360.images import MAX_PIXELS
-from sr360.pipeline.evaluation import evaluate
-from sr360.pipeline.experiment import Experiment
+from sr360.io.png import write_png
 from sr360.pipeline.outcome import Outcome, attachments
-from sr360.pipeline.record import results_of
-from sr360.png import write_png
-from sr360.report.results import Results
+from sr360.results.files import Results
 from sr360.store import Store
+from sr360.study.context import Experiment
+from sr360.study.evaluation import evaluate
+from sr360.study.record import results_of
 
 
 def _noise(store: Store, width: int, height: int) -> Path:

@@ -68,7 +68,9 @@ def source_digest(plugin: Path) -> str:
 
 def worker_files() -> list[Path]:
     """The part of sr360 that runs beside a method, or that a method may import."""
-    return sorted(path for folder in ("", "worker", "nn", "metrics") for path in (PACKAGE / folder).glob("*.py"))
+    return sorted(
+        path for folder in ("", "worker", "training", "nn", "metrics") for path in (PACKAGE / folder).glob("*.py")
+    )
 
 
 @cache

@@ -19,7 +19,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 def builtin_folder(kind: str) -> Path:
-    """`methods`, `datasets` or `containers`: inside the package when installed from a wheel, else in the checkout."""
+    """`methods`, `datasets`, `studies` or `containers`: inside an installed wheel, else in the checkout."""
     packaged = PACKAGE / "_builtin"
     return (packaged if packaged.is_dir() else PACKAGE.parents[1]) / kind
 

@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, PositiveFloat
 
 from sr360.errors import InputError, unknown_name
 from sr360.plugins.folders import Strict, validated
-from sr360.worker.recipe import Recipe
+from sr360.recipe import Recipe
 
 # Names become folder names and image tags.
 Name = Annotated[str, Field(pattern=r"^[a-z][a-z0-9_-]*$", max_length=64)]

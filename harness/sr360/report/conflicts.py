@@ -10,8 +10,8 @@ import pandas as pd
 
 from sr360.errors import refuse_all
 from sr360.metrics.protocols import PROTOCOLS
-from sr360.report.record import unlike_images, unlike_inputs
-from sr360.report.results import Results, of_row
+from sr360.results.files import Results, of_row
+from sr360.results.record import unlike_images, unlike_inputs
 
 # In dB. Other hardware rounds differently, which moves a few pixels by one level.
 ROUNDING = 0.002

@@ -5,14 +5,13 @@ from pathlib import Path
 from sr360.files import write_text
 from sr360.report.claims.page import claim_tables, introduction
 from sr360.report.figures.plan import draw_figures
-from sr360.report.pictures import Files
-from sr360.report.results import Results
-from sr360.report.spreadsheet import write_csv
 from sr360.report.tables.files import as_frame, write_for_reading, write_table
 from sr360.report.tables.markdown import as_markdown, as_paragraphs
 from sr360.report.tables.paper import paper_tables
 from sr360.report.tables.summary import pairs_table, summary_tables
 from sr360.report.web import published_page, report_page
+from sr360.results.files import Results, write_csv
+from sr360.results.pictures import Files
 
 
 def _write_claims(results: Results, folder: Path) -> None:

@@ -17,9 +17,9 @@ from sr360.console import say
 from sr360.errors import InputError, refuse_all
 from sr360.files import DRAFT_PREFIX, RANDOM_NAME
 from sr360.report.draw import draw_report
-from sr360.report.figures.spots import Framing
-from sr360.report.owned import FIXED_NAMES, Owned, has_stamp, inside, read_owned, stamp, write_owned
-from sr360.report.results import Results
+from sr360.report.figures.crops import Framing
+from sr360.results.files import Results
+from sr360.results.owned import FIXED_NAMES, Owned, has_stamp, inside, read_owned, stamp, write_owned
 
 EDITED = "edited"
 

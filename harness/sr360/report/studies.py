@@ -4,7 +4,7 @@ from collections.abc import Container
 from itertools import product
 from typing import Any
 
-from sr360.report.results import Results
+from sr360.results.files import Results
 
 SUBJECT = "oda_srn"
 SWITCHES = {"weighted_loss": "δ-loss", "distortion_attention": "DA", "offset_upsampler": "DOU"}

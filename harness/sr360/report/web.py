@@ -9,11 +9,11 @@ from urllib.parse import quote
 import jinja2
 import pandas as pd
 
-from sr360.report.pictures import REFERENCE, Files, picture_place
-from sr360.report.results import METRICS, Results, at_scale
 from sr360.report.tables.columns import HEADINGS
 from sr360.report.tables.notes import subject
 from sr360.report.tables.table import TIES, Table
+from sr360.results.files import METRICS, Results, at_scale
+from sr360.results.pictures import REFERENCE, Files, picture_place
 
 
 def _render(template: str, **values: Any) -> str:

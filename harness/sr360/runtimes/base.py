@@ -1,13 +1,15 @@
-"""What the pipeline asks of a runtime, and how all runtimes read a worker's output."""
+"""What is asked of a runtime, and how all runtimes read a worker's output and stop one that has gone silent."""
 
 import signal
+import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
 from sr360.errors import MethodError, UntrainedError
 from sr360.plugins.method import Method
-from sr360.worker.job import Event, Job, parse_event
+from sr360.tasks import Event, Job, parse_event
 
 Listener = Callable[[Event], None]
 
@@ -74,3 +76,37 @@ def ending(status: int) -> str:
         return f"The worker ended early, with status {status}."
     hint = " The system may have run out of memory." if status == -9 else ""
     return f"The worker was stopped by signal {-status} ({signal.strsignal(-status)}).{hint}"
+
+
+TICK_SECONDS = 0.25
+
+
+@contextmanager
+def deadline(seconds: float, stop: Callable[[], None]) -> Iterator[Callable[[], None]]:
+    """Calls `stop` and fails once `seconds` pass without a call to the function that it yields."""
+    over, expired = threading.Event(), threading.Event()
+    waited = 0.0
+
+    def renew() -> None:
+        nonlocal waited
+        waited = 0.0
+
+    def watch() -> None:
+        nonlocal waited
+        # Ticks are counted, not the clock read, so that time spent suspended does not count.
+        while not over.wait(TICK_SECONDS):
+            waited += TICK_SECONDS
+            if waited >= seconds:
+                expired.set()
+                stop()
+                return
+
+    threading.Thread(target=watch, daemon=True).start()
+    try:
+        yield renew
+    except MethodError:
+        if not expired.is_set():
+            raise
+        raise MethodError(f"It timed out: no result for {seconds:g} s (--timeout).") from None
+    finally:
+        over.set()

@@ -9,7 +9,7 @@ from sr360.plugins.method import Method
 from sr360.runtimes.base import Runtime
 from sr360.runtimes.local import LocalRuntime
 from sr360.store import Store
-from sr360.worker.job import team_place
+from sr360.tasks import rank_and_size
 
 # Files reach a container as bind mounts, so its engine must be on this machine.
 LOCAL_ENGINES = ("http+docker://localhost", "http+docker://localnpipe")
@@ -28,7 +28,7 @@ def choose_runtime(
     wanted: str, device: str, limits: dict[str, Any], methods: list[Method], dataset: str | None, store: Store
 ) -> Runtime:
     """`auto` is Docker where an engine answers. The demo stays local, unless a method needs an image of its own."""
-    if team_place()[1] > 1:
+    if rank_and_size()[1] > 1:
         if wanted not in ("auto", "local"):
             raise InputError("Under torchrun the processes must reach each other directly. Use --runtime local.")
         wanted = "local"

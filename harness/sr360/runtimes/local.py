@@ -6,11 +6,10 @@ from typing import Any
 
 from sr360.errors import InputError, MethodError
 from sr360.plugins.method import Method
-from sr360.runtimes.base import Listener, ending, relay
-from sr360.runtimes.deadline import deadline
+from sr360.runtimes.base import Listener, deadline, ending, relay
 from sr360.runtimes.hardware import cpu_hardware
 from sr360.runtimes.process import environment_digest, worker_process
-from sr360.worker.job import Job
+from sr360.tasks import Job
 
 
 def _local_device(wanted: str) -> str:

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from sr360.files import digest, remembered_sha256
 from sr360.runtimes.base import WORKER_ENVIRONMENT
-from sr360.worker.job import Job, parse_event
+from sr360.tasks import Job, parse_event
 
 # Variables that Python, torch or its libraries read as they load.
 READ_AT_START = ("PYTHON", "OMP_", "GOMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_", "ONEDNN_", "ATEN_")

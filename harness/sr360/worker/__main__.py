@@ -3,12 +3,12 @@
 import sys
 from pathlib import Path
 
+from sr360.tasks import Job
 from sr360.worker import tracing
-from sr360.worker.job import Job
 
 if __name__ == "__main__":
     tracing.install()
-    from sr360.worker.server import serve
-    from sr360.worker.work import attempt
+    from sr360.dispatch import attempt
+    from sr360.serve import serve
 
     sys.exit(attempt(Job.from_json(Path(sys.argv[1]).read_text(encoding="utf-8"))) if sys.argv[1:] else serve())

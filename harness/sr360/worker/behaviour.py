@@ -4,10 +4,10 @@ from contextlib import suppress
 
 import torch
 
+from sr360.tasks import Job
 from sr360.worker.evidence import TOLERANCE, Evidence, distance, probe, sketch
 from sr360.worker.feeding import Fed
 from sr360.worker.inference import as_input, enlarge, without_tf32
-from sr360.worker.job import Job
 from sr360.worker.randomness import seed_everything
 
 PROBE_COLUMNS = 64

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from sr360.images import read_image, write_image
 from sr360.nn.pixels import to_levels
+from sr360.tasks import Job
 from sr360.worker.feeding import Fed
 from sr360.worker.inference import enlarge, seeded_input
-from sr360.worker.job import Job
 from sr360.worker.tracing import emit_result
 
 SHOWN = (3, 6, 9)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 
-from sr360.worker.job import Job
+from sr360.tasks import Job
 from sr360.worker.randomness import seed_everything
 
 TRIAL_SIDE = 16  # a module that takes nothing so small keeps the plain layout

@@ -1,4 +1,4 @@
-"""Enlarges pictures with a network, and checks what it returns."""
+"""Enlarges pictures with a network, in the job's precision, and checks what it returns."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,9 +11,9 @@ from sr360.images import Picture, read_image, write_image
 from sr360.levels import Level, Strictness, level_problem
 from sr360.nn.pixels import to_float, to_levels
 from sr360.parallel import read_ahead
-from sr360.worker.job import Job
+from sr360.tasks import Job
 from sr360.worker.randomness import seed_everything, seed_of
-from sr360.worker.tracing import emit_result
+from sr360.worker.tracing import emit_result, has_program
 
 Network = Callable[[Tensor], object]
 
@@ -68,3 +68,22 @@ def upscale_files(model: nn.Module, network: Network, job: Job) -> None:
         output = enlarge(network, seeded_input(small, model, job.device), job.scale, name, job.strictness)
         write_image(job.output(name), to_levels(output)[0].permute(1, 2, 0).contiguous().cpu().numpy())
         emit_result("image", name=name, largest=float(output.amax()))
+
+
+def is_compiled(job: Job) -> bool:
+    """torch builds its kernels, and Triton its launchers, with the system's compiler."""
+    return job.precision != "float32" and any(map(has_program, ("g++", "clang++", "cl")))
+
+
+def at_precision(model: nn.Module, job: Job) -> Network:
+    """Float32 is the network as it is. Sixteen bits add autocast and compilation, for every method alike."""
+    if job.precision == "float32":
+        return model
+    network = torch.compile(model) if is_compiled(job) else model
+
+    def lowered(image: Tensor) -> Tensor:
+        with torch.autocast(job.device, getattr(torch, job.precision)):
+            output: Tensor = network(image)
+        return output
+
+    return lowered

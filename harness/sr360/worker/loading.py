@@ -11,10 +11,10 @@ from torch import Tensor, nn
 
 from sr360.errors import MethodError, UntrainedError
 from sr360.files import digest
+from sr360.tasks import Job
 from sr360.worker.behaviour import behaves_as, take_evidence
 from sr360.worker.checkpoints import bare_names, read_state
 from sr360.worker.feeding import Fed, Feed, trial_image
-from sr360.worker.job import Job
 from sr360.worker.randomness import seed_everything
 from sr360.worker.tracing import emit_result, following_names
 

@@ -11,10 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from sr360.images import read_image
-from sr360.worker.counting import counting
-from sr360.worker.inference import Network, as_input, enlarge
-from sr360.worker.job import Job, emit
-from sr360.worker.precision import is_compiled
+from sr360.tasks import Job, emit
+from sr360.worker.flops import counting
+from sr360.worker.inference import Network, as_input, enlarge, is_compiled
 
 FEWEST_PASSES = 3
 SHORTEST_TIMING_SECONDS = 0.5

@@ -18,8 +18,8 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, Literal
 
+from sr360.tasks import Job, emit
 from sr360.worker.dependencies import CHANGED, PACKAGE, STATES, Dependencies, variable_state
-from sr360.worker.job import Job, emit
 
 INSTALLED = re.compile(r"(.*[\\/](?:site|dist)-packages)(?:[\\/]([^\\/]*)|$)")
 STANDARD = (sysconfig.get_path("stdlib"), os.path.join(sys.base_prefix, "DLLs"), "/proc", "/sys", "/dev")

@@ -7,15 +7,15 @@ from typing import Any
 
 from sr360.data.dataset import Dataset
 from sr360.errors import InputError, unknown_name
-from sr360.pipeline.experiment import Experiment
-from sr360.pipeline.named_weights import shipped
 from sr360.pipeline.outcome import Outcome
-from sr360.pipeline.recognition import recognised
-from sr360.pipeline.training_identity import trained_as_asked
 from sr360.plugins.discovery import known_methods
 from sr360.plugins.method import Variant
 from sr360.report.claims import published
 from sr360.report.studies import ABLATIONS, SEGMENTS, SUBJECT, SWITCHES, segments_name
+from sr360.study.context import Experiment
+from sr360.study.training.identity import trained_as_asked
+from sr360.study.weights.recognition import recognised
+from sr360.study.weights.sources import shipped
 
 PARTS = ("table1", "table2", "table3", "table4", "figure1", "figure5", "figure6", "figure7", "figure8", "claims")
 NEED_EVERY_METHOD = {"table2", "figure6", "figure7", "figure8"}

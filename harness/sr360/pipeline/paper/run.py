@@ -8,16 +8,16 @@ from sr360.console import say
 from sr360.data.dataset import Dataset
 from sr360.data.degrade import require_inputs
 from sr360.errors import MethodError, unknown_name
-from sr360.pipeline.benchmark import measure
-from sr360.pipeline.experiment import Experiment
 from sr360.pipeline.outcome import Outcome
-from sr360.pipeline.paper.features import feature_pictures
 from sr360.pipeline.paper.plan import COST_SIZE, SPLITS, Plan, as_preset, find_weights
 from sr360.pipeline.profiling import measure_costs
-from sr360.pipeline.training import train
+from sr360.report.figures.crops import Framing, choose
 from sr360.report.figures.plan import references
-from sr360.report.figures.spots import Framing, choose
-from sr360.report.results import Results
+from sr360.results.files import Results
+from sr360.study.context import Experiment
+from sr360.study.features import feature_pictures
+from sr360.study.running import measure
+from sr360.study.training.running import train
 
 
 def _train(experiment: Experiment, dataset: Dataset, trainings: list[list[Outcome]]) -> None:

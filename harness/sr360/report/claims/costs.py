@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 from sr360.report.claims import published
 from sr360.report.claims.published import APPROXIMATED, PIXELS, PUBLISHED, SCALE
-from sr360.report.results import Results
 from sr360.report.studies import SUBJECT, segments_name
 from sr360.report.tables.columns import CLEAR_RATIO, figure_cell
 from sr360.report.tables.notes import machine_name
 from sr360.report.tables.table import Column, Table
+from sr360.results.files import Results
 
 TOLERANCE = 0.1
 COMPARISONS = {"params": "has fewer parameters", "gflops": "needs fewer FLOPs", "seconds": "is faster"}

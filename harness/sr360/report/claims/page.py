@@ -5,11 +5,11 @@ from dataclasses import replace
 from sr360.report.claims.costs import cost_claims
 from sr360.report.claims.published import PUBLISHED, SCALE
 from sr360.report.claims.quality import quality_claims
-from sr360.report.results import METRICS, Results, at_scale
 from sr360.report.tables.columns import HEADINGS, figure_cell, measured
 from sr360.report.tables.notes import subject
 from sr360.report.tables.table import Column, Table
 from sr360.report.tables.trainings import marked, on_weights
+from sr360.results.files import METRICS, Results, at_scale
 
 
 def introduction(results: Results) -> list[str]:

@@ -6,12 +6,12 @@ from itertools import pairwise
 
 from sr360.report.claims import published
 from sr360.report.claims.published import APPROXIMATED, PUBLISHED, SCALE
-from sr360.report.results import Results, at_scale
-from sr360.report.statistics import Estimate, corrected, grids, lead_of
 from sr360.report.studies import ABLATIONS, SUBJECT, SWITCHES, ablation_name, segments_name
 from sr360.report.tables.notes import subject
 from sr360.report.tables.summary import lead_cell, p_cell
 from sr360.report.tables.table import BLANK, Cell, Column, Table
+from sr360.results.files import Results, at_scale
+from sr360.results.statistics import Estimate, corrected, grids, lead_of
 
 RULE = (
     "Supported: the lead is beyond the noise (paired t-test at 5%, with Holm's correction within this table). "

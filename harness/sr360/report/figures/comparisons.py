@@ -15,7 +15,7 @@ from PIL import Image
 
 from sr360 import sphere
 from sr360.images import Picture
-from sr360.report.figures.spots import GRID_ROWS, Spot
+from sr360.report.figures.crops import GRID_ROWS, Centre
 from sr360.report.figures.style import COLOURS, drawing, wrapped
 
 ACROSS = 5
@@ -33,33 +33,33 @@ class Cut(NamedTuple):
     coordinates: NDArray[np.number]  # the panorama's row and column under each of its pixels
 
 
-def _box(picture: Picture, spot: Spot, degrees: float) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+def _box(picture: Picture, centre: Centre, degrees: float) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
     """The rows and columns of a square window. It stays off the poles, and may cross ±180°."""
     per_degree = len(picture) / 180
     side = max(round(degrees * per_degree), 1)
-    top = min(max(round((90 - spot.latitude) * per_degree - side / 2), 0), len(picture) - side)
-    left = round((180 + spot.longitude) * per_degree - side / 2)
+    top = min(max(round((90 - centre.latitude) * per_degree - side / 2), 0), len(picture) - side)
+    left = round((180 + centre.longitude) * per_degree - side / 2)
     return np.arange(top, top + side), np.arange(left, left + side)
 
 
-def crop(picture: Picture, spot: Spot, degrees: float) -> Picture:
-    rows, columns = _box(picture, spot, degrees)
+def crop(picture: Picture, centre: Centre, degrees: float) -> Picture:
+    rows, columns = _box(picture, centre, degrees)
     return picture[rows].take(columns, axis=1, mode="wrap")
 
 
-def _view_coordinates(picture: Picture, spot: Spot, degrees: float) -> NDArray[np.float32]:
+def _view_coordinates(picture: Picture, centre: Centre, degrees: float) -> NDArray[np.float32]:
     height, width, _ = picture.shape
     side = max(round(2 * degrees * height / 180), 8)  # two samples for each pixel of the equator
-    coordinates = sphere.view_coordinates(height, width, side, math.radians(spot.latitude), math.radians(degrees))
-    coordinates[1] = (coordinates[1] + spot.longitude / 360 * width) % width
+    coordinates = sphere.view_coordinates(height, width, side, math.radians(centre.latitude), math.radians(degrees))
+    coordinates[1] = (coordinates[1] + centre.longitude / 360 * width) % width
     return coordinates
 
 
-def view(picture: Picture, spot: Spot, degrees: float) -> Picture:
+def view(picture: Picture, centre: Centre, degrees: float) -> Picture:
     from sr360.metrics.kernels import cut_view  # numba is slow to import
 
     rows = picture.reshape(len(picture), -1)
-    cut: Picture = cut_view(rows, rows, _view_coordinates(picture, spot, degrees), 0, 1, 0.0)[0]
+    cut: Picture = cut_view(rows, rows, _view_coordinates(picture, centre, degrees), 0, 1, 0.0)[0]
     return cut.reshape(len(cut), -1, 3)
 
 
@@ -105,36 +105,39 @@ def _sheet(stem: Path, pictures: Pictures, title: str, grids: list[Cut]) -> None
             _grid(part, pictures, cut, heading, colour)
 
 
-def _place(spot: Spot) -> str:
-    east, north = "EW"[spot.longitude < 0], "NS"[spot.latitude < 0]
-    return f"{abs(spot.latitude):.0f}° {north}, {abs(spot.longitude):.0f}° {east}"
+def _place(centre: Centre) -> str:
+    east, north = "EW"[centre.longitude < 0], "NS"[centre.latitude < 0]
+    return f"{abs(centre.latitude):.0f}° {north}, {abs(centre.longitude):.0f}° {east}"
 
 
-def _crops(reference: Picture, title: str, spot: Spot, degrees: float = CROP_DEGREES) -> Cut:
-    coordinates = np.stack(np.meshgrid(*_box(reference, spot, degrees), indexing="ij"))
-    return Cut(title, partial(crop, spot=spot, degrees=degrees), coordinates)
+def _crops(reference: Picture, title: str, centre: Centre, degrees: float = CROP_DEGREES) -> Cut:
+    coordinates = np.stack(np.meshgrid(*_box(reference, centre, degrees), indexing="ij"))
+    return Cut(title, partial(crop, centre=centre, degrees=degrees), coordinates)
 
 
-def _views(reference: Picture, title: str, spot: Spot, degrees: float) -> Cut:
-    return Cut(title, partial(view, spot=spot, degrees=degrees), _view_coordinates(reference, spot, degrees))
+def _views(reference: Picture, title: str, centre: Centre, degrees: float) -> Cut:
+    return Cut(title, partial(view, centre=centre, degrees=degrees), _view_coordinates(reference, centre, degrees))
 
 
-def plot_crops(pictures: Pictures, spots: Mapping[str, Spot], title: str, stem: Path) -> None:
+def plot_crops(pictures: Pictures, centres: Mapping[str, Centre], title: str, stem: Path) -> None:
     reference = next(iter(pictures.values()))
     zones = ("central", "polar")
     _sheet(
-        stem, pictures, title, [_crops(reference, f"{z.title()} crop at {_place(spots[z])}", spots[z]) for z in zones]
+        stem,
+        pictures,
+        title,
+        [_crops(reference, f"{z.title()} crop at {_place(centres[z])}", centres[z]) for z in zones],
     )
 
 
-def plot_viewport(pictures: Pictures, spots: Mapping[str, Spot], title: str, stem: Path) -> None:
-    reference, spot = next(iter(pictures.values())), spots["view"]
-    flat = _crops(reference, f"The panorama at {_place(spot)}", spot, VIEW_DEGREES)
-    _sheet(stem, pictures, title, [flat, _views(reference, f"A {VIEW_DEGREES}° viewport there", spot, VIEW_DEGREES)])
+def plot_viewport(pictures: Pictures, centres: Mapping[str, Centre], title: str, stem: Path) -> None:
+    reference, centre = next(iter(pictures.values())), centres["view"]
+    flat = _crops(reference, f"The panorama at {_place(centre)}", centre, VIEW_DEGREES)
+    _sheet(stem, pictures, title, [flat, _views(reference, f"A {VIEW_DEGREES}° viewport there", centre, VIEW_DEGREES)])
 
 
-def plot_pole(pictures: Pictures, spots: Mapping[str, Spot], title: str, stem: Path) -> None:
+def plot_pole(pictures: Pictures, centres: Mapping[str, Centre], title: str, stem: Path) -> None:
     """The pole that is nearer to the polar crop."""
-    reference, south = next(iter(pictures.values())), spots["polar"].latitude < 0
+    reference, south = next(iter(pictures.values())), centres["polar"].latitude < 0
     heading = f"A {POLE_DEGREES}° viewport straight {'down' if south else 'up'}"
-    _sheet(stem, pictures, title, [_views(reference, heading, Spot(0, -90 if south else 90), POLE_DEGREES)])
+    _sheet(stem, pictures, title, [_views(reference, heading, Centre(0, -90 if south else 90), POLE_DEGREES)])

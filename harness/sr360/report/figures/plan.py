@@ -10,13 +10,13 @@ from sr360.images import read_image
 from sr360.parallel import in_threads
 from sr360.report.figures import comparisons
 from sr360.report.figures.cost_plot import plot_costs, plottable
+from sr360.report.figures.crops import Framing, choose
 from sr360.report.figures.distortion import plot_distortion
 from sr360.report.figures.error_plot import plot_errors
 from sr360.report.figures.features import plot_features
-from sr360.report.figures.spots import Framing, choose
-from sr360.report.pictures import REFERENCE, Files, feature_maps, picture_place
-from sr360.report.results import Results, at_scale
 from sr360.report.tables.summary import title
+from sr360.results.files import Results, at_scale
+from sr360.results.pictures import REFERENCE, Files, feature_maps, picture_place
 
 COMPARISONS = {
     "figure6": (comparisons.plot_crops, "Central and polar crops"),
@@ -65,7 +65,7 @@ def _comparisons(results: Results, files: Files, wanted: list[str], framing: Fra
     pictures = dict(zip(paths, in_threads(read_image, paths.values()), strict=True))
     for name in wanted:
         plot, caption = COMPARISONS[name]
-        plot(pictures, chosen.spots, f"{chosen.image}, ×{scale}", folder / name)
+        plot(pictures, chosen.centres, f"{chosen.image}, ×{scale}", folder / name)
         yield name, caption
 
 

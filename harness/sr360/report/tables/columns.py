@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sr360.report.results import METRICS, Results, at_scale
-from sr360.report.statistics import all_leads, grids, places
 from sr360.report.tables.table import BLANK, Cell, Column
+from sr360.results.files import METRICS, Results, at_scale
+from sr360.results.statistics import all_leads, grids, places
 
 # Heading, and the unit in which summary.csv's column is shown.
 HEADINGS = {

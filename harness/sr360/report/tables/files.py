@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from sr360.files import write_text
-from sr360.report.spreadsheet import write_csv
 from sr360.report.tables.latex import as_latex
 from sr360.report.tables.markdown import as_markdown
 from sr360.report.tables.table import Table
+from sr360.results.files import write_csv
 
 
 def as_frame(table: Table) -> pd.DataFrame:

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sr360.report.results import Results, of_row
 from sr360.report.tables.rows import named, networks, whose
 from sr360.report.tables.table import Note
 from sr360.report.tables.trainings import on_weights
+from sr360.results.files import Results, of_row
 
 
 def subject(record: dict[str, Any]) -> str:

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from sr360.report.results import METRICS, Results
 from sr360.report.studies import SWITCHES, settings_by_row
 from sr360.report.tables import notes
 from sr360.report.tables.columns import labels, measured
 from sr360.report.tables.rows import networks
 from sr360.report.tables.table import Column, Table
 from sr360.report.tables.trainings import marked
+from sr360.results.files import METRICS, Results
 
 
 def _comparison(results: Results) -> Table:

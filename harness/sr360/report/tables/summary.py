@@ -4,12 +4,12 @@ from typing import Any
 
 import pandas as pd
 
-from sr360.report.results import METRICS, Results, at_scale
-from sr360.report.statistics import Estimate, all_leads, grids
 from sr360.report.tables import notes
 from sr360.report.tables.columns import HEADINGS, labels, measured
 from sr360.report.tables.table import Cell, Column, Table
 from sr360.report.tables.trainings import marked
+from sr360.results.files import METRICS, Results, at_scale
+from sr360.results.statistics import Estimate, all_leads, grids
 
 
 def title(results: Results, scale: Any) -> str:

@@ -7,9 +7,9 @@ from typing import Any
 
 import pandas as pd
 
-from sr360.report.results import Results
 from sr360.report.tables.rows import networks, whose
 from sr360.report.tables.table import LETTERS, Note
+from sr360.results.files import Results
 
 FACTORS = ("steps", "batch", "accumulate", "processes", "strip_width")
 # What tells two trainings apart where their texts do not.

@@ -15,7 +15,7 @@ from sr360.plugins.method import Method
 from sr360.runtimes.base import Runtime
 from sr360.runtimes.local import LocalRuntime
 from sr360.store import Store
-from sr360.worker.job import Event, Job
+from sr360.tasks import Event, Job
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from sr360.runtimes.base import Listener
 from sr360.runtimes.cluster import node
 from sr360.runtimes.cluster.slots import Slot, Slots
 from sr360.store import Store
-from sr360.worker.job import Job
+from sr360.tasks import Job
 
 # How often one node may fail one job before it counts as lost. Ray's own worker can die on a node that lives.
 MOST_FAILURES = 2

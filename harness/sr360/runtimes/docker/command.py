@@ -9,7 +9,7 @@ from sr360.data.pairing import claims_by_name
 from sr360.errors import InputError, MethodError
 from sr360.images import find_images, opened, read_image, upright_size, write_image
 from sr360.levels import Level, level_problem
-from sr360.worker.job import Job
+from sr360.tasks import Job
 
 
 def filled(command: list[str], job: Job) -> list[str]:

@@ -8,8 +8,7 @@ import docker
 
 from sr360.errors import MethodError
 from sr360.plugins.method import Limits, Method
-from sr360.runtimes.base import Listener, copy_to_log, ending, relay
-from sr360.runtimes.deadline import deadline
+from sr360.runtimes.base import Listener, copy_to_log, deadline, ending, relay
 from sr360.runtimes.docker import command
 from sr360.runtimes.docker.blueprints import METHOD_IN_IMAGE, base_blueprint, command_blueprint, torch_blueprint
 from sr360.runtimes.docker.builder import Builder
@@ -17,7 +16,7 @@ from sr360.runtimes.docker.engine import ENGINE_ERRORS, explain
 from sr360.runtimes.docker.sandbox import OUTPUTS, Sandbox
 from sr360.runtimes.hardware import cpu_hardware, nvidia_gpus
 from sr360.store import Store
-from sr360.worker.job import Event, Job
+from sr360.tasks import Event, Job
 
 INPUTS = "/job/inputs"
 DESCRIPTION = "/job/job.json"

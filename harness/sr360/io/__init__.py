@@ -1,0 +1,1 @@
+"""Writing pictures: fast PNG, and photographs with their metadata."""

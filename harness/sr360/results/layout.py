@@ -1,0 +1,56 @@
+"""How a study asks for its results to be shown. run.json keeps this, so that a report needs nothing else."""
+
+from typing import Annotated, Literal
+
+from pydantic import ConfigDict, Field
+
+from sr360.plugins.folders import Strict
+
+Scale = Annotated[int, Field(ge=2, le=16)]
+# It becomes a file's name.
+FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+Figure = Literal["features", "crops", "viewport", "pole"]
+
+
+class PublishedScores(Strict):
+    """The other keys are columns, such as ws_psnr, or params as a count."""
+
+    model_config = ConfigDict(extra="allow", frozen=True)
+    __pydantic_extra__: dict[str, float] = Field(init=False)
+
+    test: str
+    scale: Scale
+
+
+class Published(Strict):
+    label: str
+    source: str
+    protocol: str | None = None
+    scores: Annotated[list[PublishedScores], Field(min_length=1)]
+
+
+class TableLayout(Strict):
+    """What is left out takes all that there is."""
+
+    name: FileName
+    caption: str | None = None  # may hold {scale} and {subject}
+    rows: list[str] | None = None  # a swept row's name stands for all its rows; a published row is named by its label
+    columns: list[str] | None = None  # scores, costs, settings and recipe keys
+    labels: dict[str, str] = {}  # other texts for rows, columns and test sets, by their names
+    test: list[str] | None = None
+    scales: list[Scale] | None = None
+    split: Literal["test", "val"] = "test"
+    baseline: str | None = None  # the row over which a column shows the gain
+    group: FileName | None = None  # of its rows, if their result files are in studies/<group>/
+
+
+class Layout(Strict):
+    """The part of a study that a report reads."""
+
+    model_config = ConfigDict(extra="ignore", frozen=True)
+
+    name: str | None = None  # of a built-in study, whose report.py adds its own pages and figures
+    metrics: list[str] | None = None  # the scores in tables that name no columns
+    published: list[Published] = []
+    tables: list[TableLayout] = []
+    figures: list[Figure] = []

@@ -1,0 +1,1 @@
+"""From a study to candidates, their weights, outputs and scores, and so to results."""

@@ -1,0 +1,67 @@
+"""The results of a method's earlier jobs. Each is stored with what its worker loaded, and holds while that does."""
+
+import time
+import uuid
+from pathlib import Path
+
+from sr360.errors import MethodError
+from sr360.files import digest, read_json, write_json
+from sr360.store import Store, is_whole
+from sr360.tasks import Event
+from sr360.worker.dependencies import CHANGED, Dependencies, still_hold
+
+
+class Ledger:
+    """`key` covers all that is known before a job starts. An entry is one list of what a job loaded."""
+
+    def __init__(self, store: Store, key: str) -> None:
+        self.store, self.folder = store, store.path("dependencies", key)
+        self.entries = [entry for entry in sorted(self.folder.glob("[!.]*.json"), reverse=True) if self._holds(entry)]
+        self.used: set[Path] = set()
+
+    def _holds(self, entry: Path) -> bool:
+        return entry in self.store.made or (not self.store.fresh and is_whole(entry) and still_hold(read_json(entry)))
+
+    def place(self, entry: Path, kind: str, name: str) -> Path:
+        """No two jobs share a place, so whatever is made from a result belongs to its very bytes."""
+        return self.store.path(kind, digest(entry.name, name) + Path(name).suffix)
+
+    def find(self, kind: str, name: str, *, again: bool = False) -> Path | None:
+        """The newest. With `again`, only what this command made will do."""
+        for entry in self.entries:
+            if (not again or entry in self.store.made) and is_whole(path := self.place(entry, kind, name)):
+                self.used.add(entry)
+                return path
+        return None
+
+    def enter(self, dependencies: Dependencies) -> Path:
+        entry = self.folder / f"{time.time_ns():020}-{uuid.uuid4().hex}.json"
+        write_json(entry, dependencies)
+        self.store.made.add(entry)
+        self.used.add(entry)
+        return entry
+
+    def refuse_mixture(self) -> None:
+        """One row must not come from two versions of a method."""
+        seen: dict[str, str | None] = {}
+        for entry in self.used if len(self.used) > 1 else ():
+            for name, state in read_json(entry).get("files", {}).items():
+                if state not in (CHANGED, None) and seen.setdefault(name, state) != state:
+                    raise MethodError(f"{name} changed between two of its jobs. Repeat the command.")
+
+
+class Recorder:
+    """Follows one job, and says where its results go."""
+
+    def __init__(self, ledger: Ledger) -> None:
+        self.ledger = ledger
+        self.entry: Path | None = None
+
+    def listen(self, event: Event) -> None:
+        if event["kind"] == "loaded":
+            self.entry = self.ledger.enter(event["dependencies"])
+
+    def place(self, kind: str, name: str) -> Path:
+        # A container reports nothing: it can load only its image, whose id is in the key.
+        self.entry = self.entry or self.ledger.enter({})
+        return self.ledger.place(self.entry, kind, name)

@@ -1,0 +1,1 @@
+"""Starts, resumes and finds the trainings in the store."""

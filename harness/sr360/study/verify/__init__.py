@@ -1,0 +1,1 @@
+"""`harness verify`: repeats a run from its record, and names what differs."""

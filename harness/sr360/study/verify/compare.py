@@ -1,0 +1,113 @@
+"""Names what differs between a run and its repeat, and what could not be checked."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sr360.results.files import METRICS, Results, means, of_row
+from sr360.results.record import unlike_images, unlike_inputs
+from sr360.study.finding import Finding
+from sr360.study.verify.repeat import AtHand, Repeat, repeat
+
+# Other hardware rounds differently, which moves a few pixels by one level.
+TOLERANCES = {"ws_psnr": 0.002, "ws_ssim": 5e-5, "vp_psnr": 0.002, "vp_ssim": 5e-5}
+COST_TOLERANCE = 1e-3
+
+
+def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
+    names = (name for name in {**before, **now} if before.get(name) != now.get(name))
+    return "; ".join(f"{name} was {before.get(name)}, is {now.get(name)}" for name in names)
+
+
+def _circumstances(before: dict[str, Any], now: dict[str, Any]) -> Iterator[Finding]:
+    """What may explain a difference, without being one."""
+
+    def facts(record: dict[str, Any]) -> dict[str, dict[str, Any]]:
+        machine = record.get("machine", {})
+        return {
+            "versions": record["versions"],
+            "protocol": {"version": record["protocol"]["version"]},
+            "machine": machine.get("hardware", {}) | {key: machine.get(key) for key in ("runtime", "device")},
+        }
+
+    for subject, stated in facts(before).items():
+        if text := _changes(stated, facts(now)[subject]):
+            yield Finding(subject, "note", text)
+    earlier, codes = (
+        {(entry["name"], entry["scale"]): entry["code"] for entry in run["methods"]} for run in (before, now)
+    )
+    # Each version of sr360 hashes code in its own way.
+    for (name, scale), code in codes.items() if before["versions"].get("sr360") == now["versions"]["sr360"] else ():
+        if earlier[name, scale] != code:
+            yield Finding(f"{name} ×{scale}", "note", "Its code has changed.")
+
+
+def _cost_differences(row: Any, again: Any) -> Iterator[str]:
+    for cost in ("params", "gmacs", "gflops"):
+        was, now = (np.nan if pd.isna(value := getattr(each, cost)) else value for each in (row, again))
+        if not np.isclose(was, now, rtol=COST_TOLERANCE, atol=0, equal_nan=True):
+            yield f"{cost} was {was:g}, is {now:g}."
+
+
+def _score_differences(both: pd.DataFrame) -> Iterator[str]:
+    for metric in METRICS:
+        before, after = both[f"{metric}_x"], both[f"{metric}_y"]
+        if (off := ~np.isclose(before, after, rtol=0, atol=TOLERANCES[metric])).any():
+            worst: Any = (before - after)[off].abs().fillna(np.inf).idxmax()
+            change = f"was {before[worst]:.6g}, is {after[worst]:.6g}"
+            yield f"{metric} differs on {off.sum()} images; on {both['image'][worst]} it {change}."
+
+
+def _judge(row: Any, kept: Results, repeated: Repeat, unlike: list[str]) -> tuple[list[str], list[str]]:
+    """What differs in a row, and why some of it could not be checked."""
+    stated, scores = means(kept.scores, row._asdict()), of_row(kept.scores, row.method, row.scale)
+    differences = [
+        f"Its {metric} in summary.csv is not the mean of scores.csv."
+        for metric in METRICS
+        if metric in stated and not np.isclose(getattr(row, metric), stated[metric], rtol=1e-7, atol=0)
+    ]
+    now, comparable = repeated.results, scores[~scores["image"].isin(unlike)]
+    if not now or (len(scores) and comparable.empty):
+        return differences, ["None of its images is here."]
+    doubts = {key[2]: text for key, text in repeated.doubts.items() if key[:2] == (row.method, row.scale)}
+    again: Any = next(of_row(now.summary, row.method, row.scale).itertuples(), None)
+    if again is None or again.status != "ok":
+        failure = f"It could not be repeated. {again.reason if again else 'run.json does not say how it was made.'}"
+        return differences, list(dict.fromkeys(doubts.values())) or [failure]
+
+    gaps, by_seed = list[str](), comparable.groupby("seed", dropna=False)
+    seed: Any
+    for seed, own in by_seed:
+        both = own.merge(of_row(now.scores, row.method, row.scale), "left", ["image", "seed"])
+        if found := " ".join(_score_differences(both)):
+            doubt = doubts.get(None if pd.isna(seed) else int(seed))
+            (gaps if doubt else differences).append(f"Seed {seed}: " * (by_seed.ngroups > 1) + (doubt or found))
+    # Costs are those of one seed, on some of the images.
+    if not gaps and not unlike:
+        differences += _cost_differences(row, again)
+    return differences, gaps
+
+
+def _findings(kept: Results, repeated: Repeat) -> Iterator[Finding]:
+    now = repeated.results.record if repeated.results else {}
+    if now:
+        yield from _circumstances(kept.record, now)
+    if unlike := sorted({*unlike_images(kept.record, now), *unlike_inputs(kept.record, now)}):
+        yield Finding("images", "unchecked", f"{len(unlike)} are missing or differ: {', '.join(unlike[:8])}.")
+    elif "dataset" in kept.record:
+        yield Finding("images", "ok")
+    for row in kept.summary.query("status == 'ok'").itertuples():
+        differences, gaps = _judge(row, kept, repeated, unlike)
+        verdict: Any = "differs" if differences else "unchecked" if gaps else "ok"
+        yield Finding(f"{row.label} ×{row.scale}".removesuffix(" ×<NA>"), verdict, " ".join([*differences, *gaps]))
+
+
+def verify(kept: Results, at_hand: AtHand) -> Iterator[tuple[str, list[Finding]]]:
+    """The findings for the run, and then for each of its studies."""
+    for name, run in {"The run": kept, **{f"The {name} study": study for name, study in kept.studies.items()}}.items():
+        if (run.summary["status"] == "ok").any():
+            with at_hand.store.scratch() as scratch:
+                repeated = repeat(run, at_hand, scratch)
+            yield name, list(_findings(run, repeated))

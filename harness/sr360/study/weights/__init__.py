@@ -1,0 +1,1 @@
+"""Finds a candidate's weights, and holds them to its network."""

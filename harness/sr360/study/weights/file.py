@@ -1,0 +1,137 @@
+"""A weights file with what is known of its origin, and the check that it has not seen the test images."""
+
+import json
+import shutil
+import uuid
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from sr360.data.leaks import seen_by_weights
+from sr360.data.panorama import Panorama
+from sr360.errors import refuse_all
+from sr360.files import digest, file_sha256
+from sr360.plugins.method import Variant
+from sr360.recipe import Recipe
+from sr360.worker.weights import read_record
+
+Record = dict[str, Any]
+# How the method of today compares with the one that was trained.
+Standing = Literal["same", "other start", "other network"]
+STANDINGS = {
+    "other start": "trained with another loss or start than the method has now",
+    "other network": "the network has changed since they were trained",
+}
+
+
+def recipe_of(record: Record) -> Record:
+    """As JSON holds it, with the steps that were taken. A key that a record lacks had its default."""
+    recipe: Record = json.loads(json.dumps(asdict(Recipe()) | record["recipe"]))
+    return recipe | {"steps": record["steps"]}
+
+
+def recipe_changes(record: Record, recipe: Recipe) -> Record:
+    """The keys in which a training departed from a recipe. Its budget is left out."""
+    made, usual = recipe_of(record), recipe_of({"recipe": asdict(recipe), "steps": 0})
+    return {key: made[key] for key in usual if made[key] != usual[key] and key not in ("steps", "epochs")}
+
+
+def images_digest(record: Record, role: str = "train") -> str:
+    return digest(sorted(image["sha256"] for image in record.get(role, [])))
+
+
+def budget(record: Record) -> str:
+    return f"{record['steps']:,} step{'s' * (record['steps'] != 1)} on {record['dataset']}"
+
+
+def _departures(record: Record, variant: Variant) -> str:
+    changes = recipe_changes(record, variant.preset_recipe)
+    changes |= {"processes": record["processes"]} if record.get("processes", 1) > 1 else {}
+    return ", ".join(f"{key}={json.dumps(value)}" for key, value in changes.items())
+
+
+@dataclass(frozen=True)
+class Weights:
+    path: Path
+    origin: str
+    record: Record
+    training: str = ""  # its name in the store
+    copy: Path | None = None  # what jobs read
+    sha256: str = ""  # of the copy
+    entry: str | None = None
+    other_entries: Sequence[str] = ()
+    evidence: Mapping[str, Any] | None = None  # to which a job holds the network
+    standing: Standing = "same"
+    validated_on: int = 0  # how many of the run's images chose these weights among those of their training
+
+    @classmethod
+    def read(cls, path: Path, origin: str, training: str = "") -> "Weights":
+        record = read_record(path)
+        return cls(path.absolute(), origin, record, training, evidence=record.get("evidence"))
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether sr360 trained them."""
+        return "recipe" in self.record
+
+    def pinned(self, scratch: Path) -> "Weights":
+        """With a copy that nothing else can replace, so that the hash, the record and the tensors are of one file."""
+        if self.copy:
+            return self
+        copy = scratch / uuid.uuid4().hex / self.path.name
+        copy.parent.mkdir()
+        shutil.copyfile(self.path, copy)
+        record = read_record(copy) if self.is_ours else self.record
+        return replace(self, copy=copy, sha256=file_sha256(copy), record=record, evidence=record.get("evidence"))
+
+    def describe(self, variant: Variant, degradation: str, seeds: Sequence[int] = ()) -> str:
+        """`seeds` are those of all the trainings in its row."""
+        record, parts = self.record, [self.origin]
+        if self.entry:
+            parts.append(f"entry {self.entry}" + f", not {' or '.join(self.other_entries)}" * bool(self.other_entries))
+        if self.is_ours:
+            seed = f"seeds {', '.join(map(str, seeds))}" if len(seeds) > 1 else f"seed {record['seed']}"
+            parts += [f"{budget(record)}, {seed}", _departures(record, variant)]
+        elif "dataset" in record:
+            parts.append(f"trained on {record['dataset']}, not checked for test images")
+        else:
+            parts.append("training data unknown")
+        if record.get("degradation", degradation) != degradation:
+            parts.append(f"made for {record['degradation']} inputs, not this run's")
+        if record.get("adopted"):
+            parts.append("resumed after its code had changed")
+        if self.validated_on:
+            parts.append(f"{self.validated_on} of these images were in their validation set")
+        return "; ".join(filter(None, [*parts, STANDINGS.get(self.standing)]))
+
+    def summary(self) -> Record:
+        """What run.json says of them."""
+        bulky = ("train", "val", "settings", "evidence", "start", "names")
+        told = {key: value for key, value in self.record.items() if key not in bulky}
+        if "train" in self.record:
+            told |= {"train_digest": images_digest(self.record), "train_count": len(self.record["train"])}
+        return told | {"origin": self.origin, "sha256": self.sha256, "entry": self.entry, "standing": self.standing}
+
+
+Chosen = list[tuple[Variant, Weights | None]]
+
+
+def checked_for_leaks(chosen: Chosen, images: list[Panorama], *, allow_validation: bool) -> Chosen:
+    """Refuses weights that have seen one of the images. Where it is allowed, marks those validated on one."""
+    seen: dict[str, dict[str, None]] = {}
+    checked: Chosen = []
+    for variant, weights in chosen:
+        if weights:
+            trained, validated = (list(seen_by_weights(weights.record, images, role)) for role in ("train", "val"))
+            for role, pairs in (("training", trained), ("validation", [] if allow_validation else validated)):
+                for image, name in pairs:
+                    seen.setdefault(f"{image.path} shows '{name}', a {role} image of", {})[variant.method.name] = None
+            weights = replace(weights, validated_on=len({image.name for image, _ in validated}))
+        checked.append((variant, weights))
+    refuse_all(
+        "Weights must not be tested on scenes that trained or chose them. Remove these test images, or use other "
+        "weights. `--split val` scores a dataset's validation images as such.",
+        (f"{pair} {', '.join(methods)}." for pair, methods in seen.items()),
+    )
+    return checked

@@ -1,0 +1,1 @@
+"""The commands that make no results: check, doctor, cache and upscale."""

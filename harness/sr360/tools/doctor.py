@@ -1,0 +1,89 @@
+"""`harness doctor`: the state of Docker, the GPU, the store and the weights."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from sr360.errors import InputError
+from sr360.plugins.discovery import known_methods
+from sr360.runtimes.docker.engine import connect
+from sr360.runtimes.hardware import nvidia_gpus
+from sr360.store import Store
+from sr360.study.finding import Finding
+from sr360.tasks import FINAL_WEIGHTS
+from sr360.tools.cache import size_of
+from sr360.worker.weights import read_record
+
+
+def _docker() -> Iterator[Finding]:
+    try:
+        client = connect()
+    except InputError as error:
+        yield Finding("Docker", "note", f"{error} Until then `--runtime auto` runs methods locally.")
+        return
+    engine = client.info()
+    images = [image for image in client.images.list() if any(tag.startswith("sr360/") for tag in image.tags)]
+    yield Finding("Docker", "ok", f"engine {engine['ServerVersion']}, with {len(images)} sr360 images")
+    if not engine.get("MemoryLimit"):
+        yield Finding("Docker", "note", "This engine cannot limit memory.")
+    if nvidia_gpus() and "nvidia" not in engine.get("Runtimes", {}):
+        yield Finding(
+            "Docker", "note", "It lists no NVIDIA runtime. Containers need the NVIDIA Container Toolkit for a GPU."
+        )
+    if parent := os.environ.get("SR360_BASE_IMAGE"):
+        present = bool(client.api.images(parent))
+        yield Finding(
+            "Base image", "ok" if present else "note", parent if present else f"{parent} has yet to be pulled."
+        )
+    if folder := os.environ.get("SR360_WHEELHOUSE"):
+        wheels = len(list(Path(folder).expanduser().glob("*.whl")))
+        yield Finding("Wheelhouse", "ok" if wheels else "failed", f"{wheels} wheels in {folder}")
+
+
+def _gpu() -> Finding:
+    import torch
+
+    if torch.cuda.is_available():
+        return Finding("GPU", "ok", f"{torch.cuda.get_device_name()}, torch {torch.__version__}")
+    if gpus := nvidia_gpus():
+        return Finding(
+            "GPU", "note", f"There is a {gpus[0]}, but torch {torch.__version__} cannot use it. Install a CUDA build."
+        )
+    return Finding("GPU", "note", f"None found. Methods run on the CPU, with torch {torch.__version__}.")
+
+
+def _store(store: Store) -> Finding:
+    try:
+        with store.scratch():
+            used = size_of(store.root)
+    except OSError as error:
+        return Finding(
+            "Store", "failed", f"{store.root} cannot be written: {error.strerror}. Set SR360_HOME to another folder."
+        )
+    return Finding(
+        "Store", "ok", f"{store.root}: {used / 1e9:.2f} GB used, {shutil.disk_usage(store.root).free / 1e9:.0f} GB free"
+    )
+
+
+def _weights(store: Store) -> Iterator[Finding]:
+    for name, method in known_methods().items():
+        if not method.learns:
+            continue
+        found = {f"{path.stem} (shipped)": path for path in sorted(method.folder.glob("weights/*.safetensors"))}
+        found |= {
+            f"{path.parts[-3]} (trained here)": path
+            for path in store.path("trained", name).glob(f"*/*/{FINAL_WEIGHTS}")
+        }
+        try:
+            for path in found.values():
+                read_record(path)
+        except InputError as error:
+            yield Finding(name, "failed", str(error))
+        else:
+            advice = f"No weights: harness train --methods {name} --preset {method.preset_names[0]}"
+            yield Finding(name, "ok" if found else "note", ", ".join(found) or advice)
+
+
+def examine(store: Store) -> list[Finding]:
+    return [*_docker(), _gpu(), _store(store), *_weights(store)]

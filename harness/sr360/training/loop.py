@@ -1,0 +1,121 @@
+"""The training loop of every method: steps, validation, checkpoints and the final weights."""
+
+import math
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from sr360.errors import MethodError
+from sr360.files import write_text
+from sr360.nn.pixels import to_float
+from sr360.parallel import read_ahead
+from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, CURVES, Job, Training, Trial, emit
+from sr360.training.distributed import Ranks
+from sr360.training.objective import start_evidence
+from sr360.training.samplers import Strips
+from sr360.training.trainer import Trainer
+from sr360.training.validation import as_arrays, validate, write_final_weights
+from sr360.worker.evidence import same_start
+from sr360.worker.randomness import seed_everything
+from sr360.worker.weights import write_weights
+
+CHECKPOINT_SECONDS = 30
+REPORT_SECONDS = 0.5
+CURVE_POINTS = 200
+
+
+def prefetched(strips: Strips, numbers: range, device: str) -> Iterator[tuple[Tensor, Tensor]]:
+    for batch in read_ahead(strips.__getitem__, numbers):
+        small, reference = (torch.from_numpy(part).to(device, non_blocking=True).contiguous() for part in batch)
+        yield to_float(small), to_float(reference)
+
+
+def spaced(steps: int, count: int) -> set[int]:
+    """At most `count` evenly spaced step numbers, ending with the last."""
+    return {math.ceil(steps * part / count) for part in range(1, count + 1)}
+
+
+def check_finite(trainer: Trainer) -> None:
+    broken = (~trainer.losses[: trainer.done].isfinite()).nonzero()
+    if len(broken):
+        raise MethodError(
+            f"Training diverged: the loss of step {int(broken[0]) + 1} is not finite. Try a lower rate, such as "
+            f"--set training.learning_rate={trainer.recipe.learning_rate / 4:g}."
+        )
+
+
+def write_curves(trainer: Trainer, job: Job) -> None:
+    losses, lines, start = trainer.losses.cpu().numpy(), ["step,loss,val_ws_psnr"], 0
+    for step in sorted({*spaced(trainer.steps, CURVE_POINTS), *trainer.validations}):
+        if step <= trainer.done:
+            lines.append(f"{step},{losses[start:step].mean():.6g},{trainer.validations.get(step, '')}")
+            start = step
+    write_text(job.outputs / CURVES, "\n".join(lines) + "\n")
+
+
+def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
+    """Without validation images, the latest weights count as the best."""
+    score = None
+    if training.val:
+        score = trainer.validations[trainer.done] = round(
+            validate(trainer.network, job, training.val, trainer.ranks), 4
+        )
+        trainer.network.train()
+        emit("validated", done=trainer.done, total=trainer.steps, score=score)
+    best = job.outputs / BEST_WEIGHTS
+    if not trainer.ranks.leads or (best.exists() and score != max(trainer.validations.values(), default=None)):
+        return
+    state = trainer.objective.model.state_dict()
+    record = training.record | {
+        "names": list(state),  # in their order, in case the training ends under other names
+        "chosen_step": trainer.done,
+        "val_ws_psnr": score,
+        "device": torch.cuda.get_device_name() if job.device == "cuda" else job.device,
+        "torch": torch.__version__,
+    }
+    write_weights(best, as_arrays(state), record)
+
+
+def train(job: Job, training: Training, ranks: Ranks) -> None:
+    recipe, start = training.recipe, training.record["start"]
+    height, width = start["size"]
+    if not same_start(start, start_evidence(job, Trial(recipe, width, height))):
+        raise MethodError(
+            "Two starts with one seed differ. Its code has just changed, or it draws from a generator that sr360 "
+            "cannot seed: use torch's, numpy's or Python's global one."
+        )
+    strips = Strips(job.inputs, training.train, recipe.batch, recipe.strip_columns(job.multiple), job.seed)
+    trainer = Trainer(job, recipe, training.record["steps"], ranks)
+    if (job.outputs / CHECKPOINT).exists():
+        trainer.restore(job.outputs / CHECKPOINT)
+        emit("resumed", done=trainer.done)
+
+    validation_steps = spaced(trainer.steps, recipe.validations)
+    saved = reported = time.monotonic()
+    per_step = recipe.accumulate * ranks.size
+    batches = prefetched(
+        strips, range(trainer.done * per_step + ranks.rank, trainer.steps * per_step, ranks.size), job.device
+    )
+    while trainer.done < trainer.steps:
+        # Seeding each step makes dropout independent of where a run was resumed.
+        seeds = np.random.SeedSequence([job.seed, trainer.done]).generate_state(ranks.size)
+        seed_everything(int(seeds[ranks.rank]), trainer.objective)
+        trainer.step(batches)
+        validating = trainer.done in validation_steps
+        if not validating and time.monotonic() - reported < REPORT_SECONDS:
+            continue
+        check_finite(trainer)
+        if validating:
+            keep_if_best(trainer, job, training)
+        if ranks.leads and (validating or time.monotonic() - saved > CHECKPOINT_SECONDS):
+            write_curves(trainer, job)
+            trainer.save(job.outputs / CHECKPOINT)
+            saved = time.monotonic()
+        emit("step", done=trainer.done, total=trainer.steps)
+        reported = time.monotonic()
+    if ranks.total(ranks.leads and not (job.outputs / BEST_WEIGHTS).exists()):  # only its checkpoint was left
+        keep_if_best(trainer, job, training)
+    write_final_weights(job, training, ranks)

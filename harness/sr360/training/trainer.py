@@ -1,0 +1,104 @@
+"""One network in training: its optimiser, its steps and the state that a checkpoint holds."""
+
+import pickle
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from sr360.errors import MethodError
+from sr360.files import replacing
+from sr360.recipe import Recipe
+from sr360.tasks import Job
+from sr360.training.distributed import Ranks
+from sr360.training.objective import Objective
+from sr360.training.optimisers import Soap
+from sr360.worker.feeding import Fed
+from sr360.worker.loading import load_strictly, renamed
+
+CHECKPOINT_FORMAT = 1
+
+
+def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
+    by_factor = defaultdict(list)
+    for weight, factor in objective.rate_factors(recipe.rate_factors).items():
+        by_factor[factor].append(weight)
+    groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
+    if recipe.optimiser == "soap":
+        return Soap(groups, recipe.betas or (0.95, 0.95), recipe.weight_decay)
+    betas = recipe.betas or (0.9, 0.999)
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=betas[0], weight_decay=recipe.weight_decay)
+    return torch.optim.Adam(groups, betas=betas, weight_decay=recipe.weight_decay, foreach=True)
+
+
+class Trainer:
+    def __init__(self, job: Job, recipe: Recipe, steps: int, ranks: Ranks) -> None:
+        self.recipe, self.steps, self.ranks = recipe, steps, ranks
+        self.objective = Objective.fitted(job)
+        self.network = Fed(self.objective.model, self.objective.feed, job.scale)
+        self.shared = DistributedDataParallel(self.objective, find_unused_parameters=True) if ranks.size > 1 else None
+        self.scaler = torch.GradScaler(job.device, enabled=recipe.precision == "float16")
+        self.optimiser = build_optimiser(self.objective, recipe)
+        self.done = 0
+        self.losses = torch.zeros(steps, device=job.device)  # kept on the device, so that a step never waits for it
+        self.validations: dict[int, float] = {}  # WS-PSNR by step
+
+    def _backward(self, small: Tensor, reference: Tensor, last: bool) -> Tensor:
+        """Gradients are exchanged only after a step's last batch."""
+        mixed = self.recipe.precision != "float32"
+        with self.shared.no_sync() if self.shared and not last else nullcontext():
+            with torch.autocast(self.ranks.device, getattr(torch, self.recipe.precision) if mixed else None, mixed):
+                loss: Tensor = (self.shared or self.objective)(small, reference) / self.recipe.accumulate
+            self.scaler.scale(loss).backward()
+        return loss.detach()
+
+    def step(self, batches: Iterator[tuple[Tensor, Tensor]]) -> None:
+        """Takes the next `accumulate` batches."""
+        for group in self.optimiser.param_groups:
+            group["lr"] = group["factor"] * self.recipe.rate(self.done / self.steps)
+        if self.recipe.freeze_norms_at is not None and self.done >= self.recipe.freeze_norms_at * self.steps:
+            for layer in self.objective.model.modules():
+                if isinstance(layer, nn.BatchNorm1d | nn.BatchNorm2d):
+                    layer.eval()
+        self.optimiser.zero_grad()
+        for remaining in reversed(range(self.recipe.accumulate)):
+            self.losses[self.done] += self._backward(*next(batches), last=not remaining)
+        if self.recipe.clip_norm:
+            self.scaler.unscale_(self.optimiser)
+            nn.utils.clip_grad_norm_(self.objective.parameters(), self.recipe.clip_norm)
+        self.scaler.step(self.optimiser)
+        self.scaler.update()
+        self.done += 1
+
+    def save(self, path: Path) -> None:
+        state = {
+            "format": CHECKPOINT_FORMAT,
+            "objective": self.objective.state_dict(),
+            "optimiser": self.optimiser.state_dict(),
+            "scaler": self.scaler.state_dict(),
+            "losses": self.losses[: self.done].clone(),
+            "validations": self.validations,
+        }
+        with replacing(path) as draft:
+            torch.save(state, draft)
+
+    def restore(self, path: Path) -> None:
+        try:
+            state: dict[str, Any] = torch.load(path, map_location="cpu", weights_only=True)
+        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+            raise MethodError(f"Its checkpoint, {path.name}, is damaged. Delete it to train from the start.") from error
+        if state["format"] > CHECKPOINT_FORMAT:
+            raise MethodError(f"The checkpoint has format {state['format']}, which needs a newer sr360.")
+        if len(state["losses"]) > self.steps:
+            raise MethodError(f"The checkpoint is at step {len(state['losses'])}, past the last, {self.steps}.")
+        load_strictly(self.objective, renamed(state["objective"], self.objective))
+        self.optimiser.load_state_dict(state["optimiser"])
+        self.scaler.load_state_dict(state["scaler"])
+        self.done, self.validations = len(state["losses"]), state["validations"]
+        self.losses[: self.done] = state["losses"]

@@ -1,0 +1,1 @@
+"""How the flags of `harness paper` change study.toml."""
