@@ -1,14 +1,20 @@
-"""Gives each job a process of its own, forked from one that has imported torch: that takes seconds, a fork none."""
+"""The worker's process. `python -m sr360.serve JOB.json` does one job.
+
+Without a file, it serves the jobs on its standard input. Each gets a process of its own, forked from one that has
+imported torch: that takes seconds, a fork none.
+"""
 
 import importlib
 import json
 import os
 import sys
 import threading
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
-from sr360.dispatch import attempt
-from sr360.tasks import Job, emit
+from sr360.tasks import Exited, Job, Started, TimeSteps, Train, Upscale, emit
+from sr360.worker import tracing
 
 
 def _follow_parent() -> None:
@@ -18,24 +24,34 @@ def _follow_parent() -> None:
     os._exit(1)
 
 
-def _do(job: Job, request: dict[str, Any]) -> int:
-    emit("started", pid=os.getpid())
+def _adopt(request: dict[str, Any]) -> None:
+    emit(Started(os.getpid()))
     threading.Thread(target=_follow_parent, daemon=True).start()
     os.chdir(request["folder"])
     os.environ.clear()
     os.environ.update(request["environment"])
-    return attempt(job)
 
 
-def serve() -> int:
+def serve(attempt: Callable[[Job], int]) -> int:
     for line in sys.stdin:
         request = json.loads(line)
         job = Job.from_json(request["job"])
-        if sys.platform != "linux":  # where a fork is missing or unsafe, this process does one job
-            return _do(job, request)
-        if job.profile or job.training or job.trial:
+        if isinstance(job.task, Train | TimeSteps) or (isinstance(job.task, Upscale) and job.task.timed):
             importlib.import_module("torch._dynamo")  # counters and optimisers would each import it
-        if not (child := os.fork()):
-            return _do(job, request)
-        emit("exited", status=os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]))
+        # Where a fork is missing or unsafe, this process does one job.
+        if sys.platform != "linux" or not (child := os.fork()):
+            _adopt(request)
+            return attempt(job)
+        emit(Exited(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
     return 0
+
+
+def main() -> int:
+    tracing.install()
+    from sr360.dispatch import attempt  # only now, so that its imports are traced
+
+    return attempt(Job.from_json(Path(sys.argv[1]).read_text(encoding="utf-8"))) if sys.argv[1:] else serve(attempt)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

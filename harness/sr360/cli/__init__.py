@@ -7,45 +7,30 @@ from typing import Annotated, cast
 import typer
 
 from sr360 import __version__
-from sr360.cli import (
-    cache,
-    check,
-    config,
-    data,
-    doctor,
-    methods,
-    new,
-    options,
-    paper,
-    profile,
-    report,
-    run,
-    score,
-    train,
-    upscale,
-    verify,
-)
+from sr360.cli import options, plugins, results, running, store
 from sr360.console import say
 from sr360.errors import InputError, MethodError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (
-    run.run,
-    train.train,
-    paper.paper,
-    score.score,
-    profile.profile,
-    upscale.upscale,
-    report.report,
-    verify.verify,
-    methods.methods,
-    new.new,
-    check.check,
-    doctor.doctor,
+    running.run,
+    running.study,
+    running.train,
+    running.paper,
+    results.score,
+    running.profile,
+    running.upscale,
+    results.report,
+    results.pack,
+    results.verify,
+    plugins.methods,
+    plugins.new,
+    plugins.check,
+    plugins.doctor,
 ):
     app.command(cls=options.Command)(command)
-app.add_typer(data.app, name="data")
-app.add_typer(cache.app, name="cache")
+app.add_typer(store.data, name="data")
+app.add_typer(store.cache, name="cache")
 
 
 def _show_version(wanted: bool) -> None:
@@ -60,7 +45,7 @@ def _start(
     version: Annotated[bool, typer.Option("--version", help="Show the version.", callback=_show_version)] = False,
 ) -> None:
     """A reproducible benchmark for super-resolution of 360° images."""
-    defaults = config.read_defaults()
+    defaults = options.read_defaults()
     context.default_map = {
         context.invoked_subcommand or "": defaults,
         "data": {"prepare": defaults, "export": defaults},

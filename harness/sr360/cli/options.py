@@ -1,5 +1,6 @@
-"""The flags that several commands share, and the experiment that they describe."""
+"""The flags that several commands share, and the study that they describe."""
 
+import os
 import tomllib
 from enum import StrEnum
 from itertools import pairwise
@@ -13,9 +14,11 @@ from sr360.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from sr360.report.figures.crops import Framing
-    from sr360.study.context import Experiment
+    from sr360.study.context import Context
+    from sr360.study.spec import Study
 
 LARGEST_SCALE = 16
+CONFIG = Path("harness.toml")
 
 
 class DeviceName(StrEnum):
@@ -43,9 +46,9 @@ class RuntimeName(StrEnum):
     RAY_DOCKER = "ray+docker"
 
 
-Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas between them, or 'all'.")]
+Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas, or 'all'. NAME:PRESET sets one's size.")]
 Scale = Annotated[str, typer.Option(metavar="LIST", help="How much to enlarge, such as 4 or 4,8.")]
-Dataset = Annotated[str, typer.Option(metavar="NAME|FOLDER", help="A dataset's name, or a folder of panoramas.")]
+Dataset = Annotated[str, typer.Option(metavar="LIST", help="Datasets' names, or folders of panoramas.")]
 Preset = Annotated[
     str, typer.Option(metavar="NAME", help="The size: 'lite' ships with weights, 'paper' is as published.")
 ]
@@ -80,6 +83,8 @@ Crops = Annotated[
     list[str] | None,
     typer.Option(metavar="ZONE=LON,LAT", help="Where the central, view or polar crop lies, in degrees. Repeatable."),
 ]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="List the jobs, with their time and disk.")]
+Retime = Annotated[bool, typer.Option("--retime", help="Measure the costs again, though they are stored.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="Where to write. By default a new folder in ./results.")]
 
 
@@ -96,6 +101,27 @@ class Command(TyperCommand):
         return super().parse_args(ctx, args)
 
 
+def read_defaults() -> dict[str, str]:
+    """harness.toml in the working folder replaces the defaults of the flags."""
+    if not CONFIG.exists():
+        return {}
+    from sr360.plugins.folders import Strict, read_toml
+
+    class Defaults(Strict):
+        methods: str | list[str] | None = None
+        scale: int | str | list[int] | None = None
+        dataset: str | list[str] | None = None
+        preset: str | None = None
+        protocol: str | None = None
+        runtime: str | None = None
+        device: str | None = None
+        timeout: float | None = None
+        memory_gb: float | None = None
+
+    chosen = read_toml(Defaults, CONFIG).model_dump(exclude_none=True)
+    return {key: ",".join(map(str, value)) if isinstance(value, list) else str(value) for key, value in chosen.items()}
+
+
 def split_list(text: str, flag: str) -> list[str]:
     items = list(dict.fromkeys(item.strip() for item in text.split(",") if item.strip()))
     if not items:
@@ -110,7 +136,7 @@ def parse_scales(text: str) -> list[int]:
     return list(dict.fromkeys(map(int, numbers)))
 
 
-def parse_pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
+def parse_pairs(texts: list[str] | None, flag: str, *, joining: bool = False) -> dict[str, str]:
     """Both `--flag a=1 --flag b=2` and `--flag a=1,b=2`. A comma in braces, or before no KEY=, is the value's."""
     pairs: dict[str, str] = {}
     for text in texts or []:
@@ -119,14 +145,27 @@ def parse_pairs(texts: list[str] | None, flag: str) -> dict[str, str]:
             if "=" in piece and not (key and pairs[key].count("{") > pairs[key].count("}")):
                 key, _, value = piece.partition("=")
                 key = key.strip()
-                if key in pairs:
+                if key in pairs and not joining:
                     raise InputError(f"{flag} names '{key}' twice.")
-                pairs[key] = value
+                pairs[key] = f"{pairs[key]},{value}" if key in pairs else value
             elif key is None:
                 raise InputError(f"{flag} takes NAME=VALUE, not '{text}'.")
             else:
                 pairs[key] += f",{piece}"
     return pairs
+
+
+def _paths(text: str, flag: str) -> list[str]:
+    """A comma in the name of a file or folder that exists is no separator."""
+    return [text] if any(os.path.exists(Path(name).expanduser()) for name in (text, text.rpartition(":")[0]) if name) else split_list(text, flag)  # noqa: PTH110
+
+
+def parse_datasets(text: str | None) -> list[str]:
+    return [] if text is None else _paths(text, "--dataset")
+
+
+def parse_weights(texts: list[str] | None) -> dict[str, list[str]]:
+    return {key: _paths(value, "--weights") for key, value in parse_pairs(texts, "--weights", joining=True).items()}
 
 
 def framing(image: str | None, crops: list[str] | None) -> "Framing":
@@ -142,52 +181,61 @@ def _typed(text: str) -> Any:
         return text
 
 
-def files_read(experiment: "Experiment") -> list[Path]:
-    """What --out must not replace."""
-    names = (experiment.dataset, *experiment.weights.values(), *experiment.sources.values())
-    return [Path(name).expanduser() for name in names]
-
-
-def experiment_from(context: typer.Context, **implied: Any) -> "Experiment":
+def study_from(context: typer.Context, **implied: Any) -> "Study":
     """Reads whichever of the shared flags the command has."""
     from sr360.metrics.protocols import find_protocol
-    from sr360.plugins.discovery import choose_methods
-    from sr360.plugins.method import variants
-    from sr360.runtimes.choose import choose_runtime
-    from sr360.store import Store
-    from sr360.study.context import Experiment
+    from sr360.study.expanding import methods_of
+    from sr360.study.flags import rows_from, with_weights
+    from sr360.study.spec import Study
 
     flags = context.params | implied
-    methods = choose_methods(split_list(flags["methods"], "--methods"), flags["preset"])
     settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
     recipe = {"training.steps": flags.get("steps"), "training.precision": flags.get("training_precision")}
     for key, value in recipe.items():
         if value and settings.setdefault(key, value) != value:
             raise InputError(f"--set {key} contradicts --{key.partition('.')[2]}. Give one of them.")
-    weights = parse_pairs(flags.get("weights"), "--weights")
-    for name in weights.keys() - {method.name for method in methods}:
-        raise unknown_name("method in --weights", name, (method.name for method in methods))
-    chosen = variants(methods, flags["preset"], parse_scales(flags["scale"]), settings)
-    limits = {name: flags[name] for name in ("timeout", "memory_gb") if flags.get(name)}
-    if flags.get("seed") is not None and not any(method.learns for method in methods):
-        raise InputError("--seed would do nothing: none of these methods has anything to train.")
-    store = Store.default(fresh=flags.get("fresh", False))
-    runtime = choose_runtime(flags["runtime"], flags["device"], limits, methods, flags.get("dataset"), store)
-    origin = context.get_parameter_source("memory_gb")
-    if origin and origin.name == "COMMANDLINE" and "docker" not in runtime.name:
-        raise InputError(f"--memory-gb limits containers, not the {runtime.name} runtime. Pass --runtime docker.")
-    return Experiment(
-        variants=chosen,
-        dataset=flags.get("dataset", "demo"),
-        protocol=find_protocol(flags.get("protocol", "paper")),
-        runtime=runtime,
-        store=store,
-        scratch=context.with_resource(store.scratch()),
-        command=context.obj,
-        weights=weights,
-        sources=parse_pairs(flags.get("source"), "--source"),
-        seed=flags.get("seed"),
+    rows = rows_from(split_list(flags["methods"], "--methods"), flags["preset"], settings)
+    study = Study(
+        rows=with_weights(rows, parse_weights(flags.get("weights"))),
+        test=parse_datasets(flags.get("dataset")),
+        trained_on=parse_datasets(flags.get("train_dataset")),
+        split=flags.get("split", "test"),
+        scales=parse_scales(flags["scale"]),
+        protocol=find_protocol(flags.get("protocol", "paper")).name,
+        preset=flags["preset"],
+        precision=flags.get("precision", "float32"),
         limit=flags.get("limit"),
-        retime=flags.get("retime", False),
-        precision=str(flags.get("precision", "float32")),
     )
+    methods = methods_of(study)
+    learning = [row for row in study.rows if methods[row.method].learns]
+    if study.trained_on and all(row.weights for row in learning):
+        raise InputError("--train-dataset would do nothing: none of these rows looks for a training.")
+    if (seed := flags.get("seed")) is None:
+        return study
+    if not learning:
+        raise InputError("--seed would do nothing: none of these methods has anything to train.")
+    return study.model_copy(update={"rows": [row.model_copy(update={"seeds": [seed]}) for row in study.rows]})
+
+
+def context_for(context: typer.Context, study: "Study", **implied: Any) -> "Context":
+    """It lasts until the command ends."""
+    from sr360.store import Store
+    from sr360.study.context import open_context
+    from sr360.study.expanding import methods_of
+
+    flags = context.params | implied
+    opening = open_context(
+        Store.default(fresh=flags.get("fresh", False)),
+        list(methods_of(study).values()),
+        study.datasets,
+        flags["runtime"],
+        flags["device"],
+        {name: flags[name] for name in ("timeout", "memory_gb") if flags.get(name)},
+        command=context.obj,
+        sources=parse_pairs(flags.get("source"), "--source"),
+        retime=flags.get("retime", False),
+    )
+    place, origin = context.with_resource(opening), context.get_parameter_source("memory_gb")
+    if origin and origin.name == "COMMANDLINE" and "docker" not in place.runtime.name:
+        raise InputError(f"--memory-gb limits containers, not the {place.runtime.name} runtime. Pass --runtime docker.")
+    return place

@@ -1,20 +1,34 @@
-"""How a command that makes results begins and ends."""
+"""How a command prints its findings, and how one that makes results begins and ends."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from sr360.console import say
+from sr360.console import printable, say, terminal
 
 if TYPE_CHECKING:
     from sr360.report.figures.crops import Framing
     from sr360.results.files import Results
+    from sr360.study.finding import Finding
+
+STYLES = {"ok": "green", "note": "yellow", "failed": "red", "differs": "red", "unchecked": "yellow"}
+
+
+def show_findings(title: str, findings: "list[Finding]") -> bool:
+    """Says whether none failed."""
+    console, width = terminal(), max(len(finding.subject) for finding in findings)
+    margin = max(7, *(len(finding.verdict) + 1 for finding in findings))
+    console.print(printable(title), style="bold")
+    for finding in findings:
+        console.print(f"{finding.verdict:{margin}}", style=STYLES[finding.verdict], end="")
+        console.print(printable(f"{finding.subject:{width}}  {finding.detail}".rstrip()), soft_wrap=True)
+    return all(finding.verdict != "failed" for finding in findings)
 
 
 def deliver(
-    make: Callable[[], tuple["Results", Mapping[str, Path]]],
+    make: Callable[[], "Results"],
     out: Path | None,
     kind: str,
     framing: "Framing | None" = None,
@@ -28,18 +42,17 @@ def deliver(
     Where it is `judged`, a row that failed or was skipped makes the exit status 1. `reading` are the files and
     folders that the work reads, which `out` must not replace. `redrawing` says that the results are those in `out`.
     """
+    from sr360.report.draw import shown_tables
     from sr360.report.figures.crops import Framing
     from sr360.report.folder import check_folder, new_folder, publish
-    from sr360.report.tables.paper import paper_tables
-    from sr360.report.tables.summary import summary_tables
     from sr360.report.tables.terminal import show
 
     if out and not redrawing:
         check_folder(out, reading)
-    results, attachments = make()
-    for table in paper_tables(results).values() or summary_tables(results):
+    results = make()
+    for table in shown_tables(results):
         show(table)
     folder = out or new_folder(kind)
-    publish(results, attachments, framing or Framing(), folder, redrawing=redrawing)
+    publish(results, framing or Framing(), folder, redrawing=redrawing)
     say(f"\nWritten to {folder}: open report.html there.")
     raise typer.Exit(0 if results.complete or not judged else 1)

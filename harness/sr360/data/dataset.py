@@ -1,6 +1,6 @@
 """A dataset by name or by folder, with its images checked and its splits free of leaks."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from sr360.data.leaks import refuse_repeats, repeats
 from sr360.data.panorama import Panorama
 from sr360.data.prepare.named import NamedDataset
 from sr360.errors import InputError, unknown_name
-from sr360.plugins.dataset import Catalogue
+from sr360.plugins.dataset import Catalogue, known_datasets
 from sr360.store import Store
 
 
@@ -54,16 +54,35 @@ def open_named(named: NamedDataset, sources: Mapping[str, str]) -> Dataset:
     return Dataset(named.plugin.name, named.splits(manifest), named.plugin.demonstration, manifest.composition())
 
 
+def dataset_name(name_or_folder: str) -> str:
+    """Refuses what is neither, without opening it."""
+    named, folder = known_datasets(), Path(name_or_folder).expanduser()
+    if name_or_folder in named:
+        return name_or_folder
+    if folder.is_dir():
+        return folder.resolve().name
+    if len(folder.parts) > 1 or folder.exists():
+        raise InputError(f"The dataset {folder} is not a folder.")
+    raise unknown_name("dataset or folder", str(folder), named)
+
+
+def sources_of(name_or_folder: str) -> list[str]:
+    catalogue = Catalogue()
+    return list(catalogue.sources(catalogue.datasets[name_or_folder])) if name_or_folder in catalogue.datasets else []
+
+
 def open_dataset(name_or_folder: str, store: Store, sources: Mapping[str, str] | None = None) -> Dataset:
     """Prepares a named dataset if need be. `sources` are the user's own copies of what it would download."""
-    catalogue = Catalogue()
+    catalogue, name = Catalogue(), dataset_name(name_or_folder)
     if name_or_folder in catalogue.datasets:
-        return open_named(NamedDataset(name_or_folder, catalogue, store), sources or {})
-    folder = Path(name_or_folder).expanduser()
-    if folder.is_dir():
-        if sources:
-            raise InputError("--source is for named datasets, not for a folder.")
-        return Dataset(folder.resolve().name, read_folder(folder, store))
-    if folder.name != name_or_folder or folder.exists():
-        raise InputError(f"The dataset {folder} is not a folder.")
-    raise unknown_name("dataset or folder", name_or_folder, catalogue.datasets)
+        return open_named(NamedDataset(name, catalogue, store), sources or {})
+    return Dataset(name, read_folder(Path(name_or_folder).expanduser(), store))
+
+
+def joined_for_training(datasets: Sequence[Dataset]) -> Dataset:
+    """Their training and validation images. A file that two of them hold counts once."""
+    parts = {"train": [each.images("train") for each in datasets], "val": [each.splits.get("val", []) for each in datasets]}
+    if len(datasets) == 1:
+        return datasets[0]
+    splits = {split: list({image.sha256: image for images in own for image in images}.values()) for split, own in parts.items()}
+    return Dataset(" + ".join(each.name for each in datasets), splits, all(each.demonstration for each in datasets))

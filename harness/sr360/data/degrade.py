@@ -39,14 +39,16 @@ def _ready_made(panorama: Panorama, scale: int) -> Picture:
     return small
 
 
-def _degraded(panorama: Panorama, scale: int, protocol: Protocol) -> Picture:
+def downscaled(panorama: Panorama, scale: int, protocol: Protocol, hr: Picture | None = None) -> Picture:
+    """`hr` is its reference, if that is decoded already."""
     if protocol.degradation == "ready-made":
         return _ready_made(panorama, scale)
+    hr = reference(panorama, scale) if hr is None else hr
     if protocol.degradation == "fisheye":
         from sr360.data.fisheye import downscale_as_fisheye  # numba is slow to import
 
-        return downscale_as_fisheye(reference(panorama, scale), scale)
-    return downscale(reference(panorama, scale), scale)
+        return downscale_as_fisheye(hr, scale)
+    return downscale(hr, scale)
 
 
 def require_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol) -> None:
@@ -81,6 +83,6 @@ def make_inputs(panoramas: Sequence[Panorama], scale: int, protocol: Protocol, s
     def make(panorama: Panorama) -> Path:
         given = panorama.input_sha256(scale) if protocol.degradation == "ready-made" else None
         name = f"{digest(panorama.sha256, given, recipe)}.png"
-        return store.file("inputs", name, lambda draft: write_png(draft, _degraded(panorama, scale, protocol)))
+        return store.file("inputs", name, lambda draft: write_png(draft, downscaled(panorama, scale, protocol)))
 
     return map_with_progress(f"Making ×{scale} inputs", make, panoramas)

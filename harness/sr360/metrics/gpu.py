@@ -18,7 +18,7 @@ def _blur(maps: Tensor, axis: int) -> Tensor:
     return total
 
 
-def _similarity(a: Tensor, b: Tensor) -> Tensor:
+def similarity_map(a: Tensor, b: Tensor) -> Tensor:
     """The SSIM map of float [..., H, W, C] images."""
     s, d = a + b - PEAK, a - b
     s, d, ss, dd = _blur(_blur(torch.stack([s, d, s * s, d * d]), -2), -3)
@@ -50,9 +50,9 @@ class TensorPair:
         return (self.a - self.b).square().mean((1, 2)).cpu().double().numpy()
 
     def row_similarities(self) -> NDArray[np.float64]:
-        return _similarity(self.a, self.b).mean((1, 2)).cpu().double().numpy()
+        return similarity_map(self.a, self.b).mean((1, 2)).cpu().double().numpy()
 
     def viewport_means(self) -> tuple[float, float]:
         pixels, weights = _view_samples(self.a.shape[0], self.a.shape[1], self.a.device)
         a, b = (((image.flatten(0, 1)[pixels] * weights[..., None]).sum(0) + 0.5).floor() for image in (self.a, self.b))
-        return float((a - b).square().mean()), float(_similarity(a, b).mean())
+        return float((a - b).square().mean()), float(similarity_map(a, b).mean())

@@ -1,5 +1,6 @@
 """Finds methods: built in, installed under the entry point `sr360.methods`, in ./methods, or named by path."""
 
+from collections.abc import Iterable, Mapping
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -32,7 +33,7 @@ def _installed_folders() -> list[Path]:
     return folders
 
 
-def _by_name(methods: list[Method]) -> dict[str, Method]:
+def distinct_methods(methods: Iterable[Method]) -> dict[str, Method]:
     found: dict[str, Method] = {}
     for method in methods:
         twin = found.setdefault(method.name, method)
@@ -48,21 +49,13 @@ def known_methods() -> dict[str, Method]:
     )
     found: dict[str, Method] = {}
     for folders in (builtin, _installed_folders(), local):
-        found |= _by_name([read_method(folder) for folder in sorted(folders)])
+        found |= distinct_methods([read_method(folder) for folder in sorted(folders)])
     return dict(sorted(found.items(), key=lambda item: (item[1].order, item[0])))
 
 
-def choose_methods(names: list[str], preset: str) -> list[Method]:
-    """Each of `names` is a method's name, a folder, or `all` for every method that has the preset."""
-    known = known_methods()
-    chosen: list[Method] = []
-    for name in names:
-        if name == "all":
-            chosen += [method for method in known.values() if preset in method.preset_names] or known.values()
-        elif name in known:
-            chosen.append(known[name])
-        elif Path(name).name != name or Path(name, MANIFEST).is_file():
-            chosen.append(read_method(Path(name).expanduser(), name))
-        else:
-            raise unknown_name("method", name, [*known, "all"])
-    return list(_by_name(chosen).values())
+def find_method(name_or_folder: str, known: Mapping[str, Method]) -> Method:
+    if name_or_folder in known:
+        return known[name_or_folder]
+    if Path(name_or_folder).name != name_or_folder or Path(name_or_folder, MANIFEST).is_file():
+        return read_method(Path(name_or_folder).expanduser(), name_or_folder)
+    raise unknown_name("method", name_or_folder, known)

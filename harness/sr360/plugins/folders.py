@@ -30,7 +30,8 @@ def validated(model: type[Model], values: dict[str, Any], origin: object) -> Mod
     except ValidationError as error:
         problems = []
         for problem in error.errors():
-            key = ".".join(map(str, problem["loc"]))
+            # Items are counted from 1, as a reader of the file would.
+            key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
             unknown = problem["type"] in ("extra_forbidden", "unexpected_keyword_argument")
             problems.append(f"unknown key '{key}'" if unknown else f"'{key}': {problem['msg']}")
         raise InputError(f"{origin}: {'; '.join(problems)}.") from None

@@ -1,4 +1,4 @@
-"""Writes a working method folder to start from."""
+"""Writes a working method folder, or a study, to start from."""
 
 from pathlib import Path
 
@@ -13,13 +13,26 @@ from sr360.plugins.method import Name
 TEMPLATES = Path(__file__).parent / "templates"
 
 
-def new_method(name: str, kind: str) -> Path:
+def _check_name(name: str) -> None:
     try:
         TypeAdapter(Name).validate_python(name)
     except ValidationError:
         raise InputError(
             f"'{name}' cannot be a name. Use lower-case letters, digits and _, starting with a letter."
         ) from None
+
+
+def new_study(name: str) -> Path:
+    _check_name(name := name.removesuffix(".toml"))
+    path = Path(f"{name}.toml")
+    if path.exists() or name in ("harness", "method", "pyproject"):
+        raise InputError(f"The name '{path}' is taken. Choose another.")
+    write_text(path, (TEMPLATES / "study.toml").read_text(encoding="utf-8"))
+    return path
+
+
+def new_method(name: str, kind: str) -> Path:
+    _check_name(name)
     folder = Path("methods", name)
     if folder.exists() or name in (*known_methods(), "all"):
         raise InputError(f"The name '{name}' is taken. Choose another.")

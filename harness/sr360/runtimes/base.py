@@ -2,16 +2,16 @@
 
 import signal
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Generator, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
+from sr360.tasks import Failed, Finished
 from sr360.errors import MethodError, UntrainedError
 from sr360.plugins.method import Method
 from sr360.tasks import Event, Job, parse_event
 
-Listener = Callable[[Event], None]
 
 # glibc then reuses large blocks, in huge pages, instead of mapping new ones for each tensor: often twice as fast.
 # Its caches of small blocks are off, since they would keep the large ones from merging, and double the memory.
@@ -34,27 +34,24 @@ class Runtime(Protocol):
     def software(self, method: Method) -> dict[str, str]:
         """Identifies what the method runs on. It goes into the keys of results and into run.json."""
 
-    def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
-        """Passes the worker's events to `listen`. Raises MethodError unless the job is finished."""
+    def run(self, method: Method, job: Job, log: Path) -> Iterator[Event]:
+        """The worker's events. Raises MethodError unless the job is finished. Closing it stops the job."""
 
 
-def relay(lines: Iterable[bytes], log: Path, listen: Listener, renew: Callable[[], None]) -> bool:
-    """Logs a worker's output and passes on its events. Says whether it finished, and raises the error it reports."""
+def relay(lines: Iterable[bytes], log: Path, renew: Callable[[], None]) -> Generator[Event, None, bool]:
+    """Logs a worker's output and yields its events. Returns whether it finished, and raises the error it reports."""
     finished, failure = False, None
-
-    def without_events() -> Iterator[bytes]:
-        nonlocal finished, failure
-        for line in lines:
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("wb", buffering=0) as file:
+        for line in filter(bytes.strip, lines):
             if not (event := parse_event(line)):
-                yield line
+                file.write(line)
                 continue
-            finished |= event["kind"] == "finished"
-            if event["kind"] == "error":
-                failure = (UntrainedError if event["untrained"] else MethodError)(event["message"])
             renew()
-            listen(event)
-
-    copy_to_log(without_events(), log)
+            finished |= isinstance(event, Finished)
+            if isinstance(event, Failed):
+                failure = (UntrainedError if event.untrained else MethodError)(event.message)
+            yield event
     if failure:
         raise failure
     return finished

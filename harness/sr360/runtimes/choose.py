@@ -25,9 +25,9 @@ def _ray_runtime(device: str, containers: bool, limits: dict[str, Any], store: S
 
 
 def choose_runtime(
-    wanted: str, device: str, limits: dict[str, Any], methods: list[Method], dataset: str | None, store: Store
+    wanted: str, device: str, limits: dict[str, Any], methods: list[Method], demonstration: bool, store: Store
 ) -> Runtime:
-    """`auto` is Docker where an engine answers. The demo stays local, unless a method needs an image of its own."""
+    """`auto` is Docker where an engine answers. A demo stays local, unless a method needs an image of its own."""
     if rank_and_size()[1] > 1:
         if wanted not in ("auto", "local"):
             raise InputError("Under torchrun the processes must reach each other directly. Use --runtime local.")
@@ -35,7 +35,7 @@ def choose_runtime(
     if wanted.startswith("ray"):
         return _ray_runtime(device, wanted == "ray+docker", limits, store)
     own_images = any(method.command or method.requirements for method in methods)
-    if wanted == "docker" or (wanted == "auto" and (dataset != "demo" or own_images)):
+    if wanted == "docker" or (wanted == "auto" and (not demonstration or own_images)):
         from sr360.runtimes.docker.engine import connect
         from sr360.runtimes.docker.runtime import DockerRuntime
 

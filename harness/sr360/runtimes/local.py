@@ -1,12 +1,14 @@
 """Runs each job in a process of its own, so that a crash or a leak stays with its method."""
 
+from collections.abc import Iterator
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
+from sr360.tasks import Event
 from sr360.errors import InputError, MethodError
 from sr360.plugins.method import Method
-from sr360.runtimes.base import Listener, deadline, ending, relay
+from sr360.runtimes.base import deadline, ending, relay
 from sr360.runtimes.hardware import cpu_hardware
 from sr360.runtimes.process import environment_digest, worker_process
 from sr360.tasks import Job
@@ -46,9 +48,9 @@ class LocalRuntime:
         _refuse_command(method)
         return {"torch": version("torch"), "environment": environment_digest()}
 
-    def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
+    def run(self, method: Method, job: Job, log: Path) -> Iterator[Event]:
         _refuse_command(method)
         timeout = self.limits.get("timeout", method.limits.timeout)
         with worker_process() as worker, deadline(timeout, worker.kill) as renew:
-            if not relay(worker.lines(job), log, listen, renew):
+            if not (yield from relay(worker.lines(job), log, renew)):
                 raise MethodError(ending(worker.status or 0))

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from sr360.tasks import Exited, Started
 from sr360.files import digest, remembered_sha256
 from sr360.runtimes.base import WORKER_ENVIRONMENT
 from sr360.tasks import Job, parse_event
@@ -44,7 +45,7 @@ class WorkerProcess:
         self.status: int | None = None
         # -P keeps the user's working folder off the import path.
         self.server = subprocess.Popen(
-            [sys.executable, "-P", "-m", "sr360.worker"],
+            [sys.executable, "-P", "-m", "sr360.serve"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
@@ -60,11 +61,11 @@ class WorkerProcess:
             self.server.stdin.write(f"{json.dumps(request)}\n".encode())
             self.server.stdin.flush()
         for line in self.server.stdout:
-            event = parse_event(line) or {}
-            if event.get("kind") == "started":
-                self.child = self.child or event["pid"]
-            elif event.get("kind") == "exited":
-                self.child, self.status = None, event["status"]
+            event = parse_event(line)
+            if isinstance(event, Started):
+                self.child = self.child or event.pid
+            elif isinstance(event, Exited):
+                self.child, self.status = None, event.status
                 return
             else:
                 yield line

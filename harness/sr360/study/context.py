@@ -1,106 +1,79 @@
-"""What a command was asked to do, with every name resolved."""
+"""Where a study runs: the store, the runtime and the device."""
 
-import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sr360.data.dataset import Dataset, open_dataset
-from sr360.errors import MethodError
-from sr360.files import digest, read_json, write_json
-from sr360.metrics.protocols import Protocol
+from sr360.data.dataset import Dataset, joined_for_training, open_dataset, sources_of
+from sr360.errors import InputError, unknown_name
 from sr360.parallel import in_daemons
-from sr360.plugins.code import method_digest
-from sr360.plugins.method import Variant
-from sr360.runtimes.base import Listener, Runtime
+from sr360.plugins.dataset import known_datasets
+from sr360.plugins.method import Method
+from sr360.runtimes.base import Runtime
+from sr360.runtimes.choose import choose_runtime
 from sr360.store import Store
-from sr360.study.ledger import Ledger, Recorder
-from sr360.study.weights.file import Weights
-from sr360.tasks import Event, Job, rank_and_size
+from sr360.study.candidate import Candidate
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 @dataclass(frozen=True)
-class Experiment:
-    variants: list[Variant]
-    dataset: str
-    protocol: Protocol
-    runtime: Runtime
+class Context:
     store: Store
+    runtime: Runtime
     scratch: Path  # lasts as long as the command
-    command: list[str]
-    weights: dict[str, str] = field(default_factory=dict)  # by method
-    sources: dict[str, str] = field(default_factory=dict)
-    seed: int | None = None
-    limit: int | None = None
+    command: Sequence[str] = ()
+    sources: Mapping[str, str] = field(default_factory=dict)  # the user's own copies of downloads
     retime: bool = False
-    precision: str = "float32"
-
-    @property
-    def command_line(self) -> str:
-        return shlex.join(self.command)
+    transient: Store | None = None  # for the outputs of modules in memory, which nothing can find again
+    _datasets: dict[str, Dataset] = field(default_factory=dict)
 
     @property
     def venue(self) -> str:
         return f"{self.runtime.name} runtime, {self.runtime.device}"
 
-    def open_dataset(self) -> Dataset:
-        return open_dataset(self.dataset, self.store, self.sources)
+    def dataset(self, name: str) -> Dataset:
+        if name not in self._datasets:
+            own = {key: self.sources[key] for key in sources_of(name) if key in self.sources}
+            self._datasets[name] = open_dataset(name, self.store, own)
+        return self._datasets[name]
 
-    def _job(self, variant: Variant, weights: Weights | None, **work: Any) -> Job:
-        given: dict[str, Any] = {"weights": None, "precision": self.precision, "multiple": variant.method.multiple}
-        if weights:
-            assert weights.copy, "jobs read pinned weights"
-            given |= {"weights": weights.copy, "entry": weights.entry, "evidence": weights.evidence}
-            given["seed"] = weights.record.get("seed", 0)  # for what a network draws but does not save
-        return Job(variant.method.folder, variant.settings, variant.scale, self.runtime.device, **given | work)
+    def training_set(self, names: Sequence[str]) -> Dataset:
+        return joined_for_training([self.dataset(name) for name in names])
 
-    def ledger(self, variant: Variant, weights: Weights | None, **work: Any) -> Ledger:
-        """Of the jobs with this `work`, whatever their images.
+    def suited_to(self, candidate: Candidate) -> "Context":
+        if candidate.module is None:
+            return self
+        from sr360.runtimes.in_process import InProcessRuntime  # it imports torch
 
-        A method's data files count whether or not the worker was seen to read them, since native code reads unseen.
-        """
-        method = variant.method
-        job = self._job(variant, weights, inputs=Path(), outputs=Path(), **work)
-        described = replace(job, weights=Path(weights.sha256) if weights else None).to_json()
-        key = digest(described, method.command, method_digest(method, code=False), self.runtime.software(method))
-        return Ledger(self.store, key)
+        assert self.transient is not None
+        return replace(self, store=self.transient, runtime=InProcessRuntime(candidate.module, self.runtime.device))
 
-    def ask(self, variant: Variant, weights: Weights | None = None, **work: Any) -> Event:
-        """The answer of a job that needs no images. One that was timed belongs to its hardware."""
-        ledger = self.ledger(variant, weights, **work)
-        name, recorder = f"{digest(self.runtime.hardware() if 'trial' in work else None)}.json", Recorder(ledger)
-        answers: list[Event] = [read_json(path)] if (path := ledger.find("answers", name)) else []
-
-        def listen(event: Event) -> None:
-            recorder.listen(event)
-            if event["kind"] == "answer":
-                write_json(recorder.place("answers", name), event)
-                answers.append(event)
-
-        if not answers:
-            with self.store.scratch() as inputs, self.store.scratch() as outputs:
-                self.run_job(variant, listen, weights, inputs=inputs, outputs=outputs, **work)
-        return answers[-1]
-
-    def side_by_side(self, work: Callable[[T], object], items: Sequence[T]) -> None:
+    def side_by_side(self, work: Callable[[T], R], items: Sequence[T]) -> list[R]:
         """As many at once as the runtime has room for."""
-        if self.runtime.slots > 1:
-            in_daemons(work, items, self.runtime.slots)
-            return
-        for item in items:
-            work(item)
+        return in_daemons(work, items, self.runtime.slots) if self.runtime.slots > 1 else list(map(work, items))
 
-    def run_job(self, variant: Variant, listen: Listener, weights: Weights | None = None, **work: Any) -> None:
-        job = self._job(variant, weights, **work)
-        log = self.store.path(
-            "logs", f"{variant.method.name}-x{variant.scale}-{digest(job.to_json(), rank_and_size())[:8]}.log"
-        )
-        try:
-            self.runtime.run(variant.method, job, log, listen)
-        except MethodError as error:
-            error.log = error.log or (log if log.exists() else None)
-            raise
-        log.unlink(missing_ok=True)
+
+@contextmanager
+def open_context(
+    store: Store,
+    methods: Sequence[Method],
+    datasets: Sequence[str],
+    runtime: str = "auto",
+    device: str = "auto",
+    limits: Mapping[str, Any] | None = None,
+    **more: Any,
+) -> Iterator[Context]:
+    """For a study with these methods and datasets. While it lasts, the store is not pruned."""
+    offered = [key for name in datasets for key in sources_of(name)]
+    for key in more.get("sources", {}):
+        if key not in offered:
+            raise unknown_name("source", key, offered) if offered else InputError("--source is for named datasets, not for a folder.")
+    named = known_datasets()
+    demonstration = bool(datasets) and all(name in named and named[name].demonstration for name in datasets)
+    chosen = choose_runtime(runtime, device, dict(limits or {}), list(methods), demonstration, store)
+    with store.scratch() as scratch:
+        yield Context(store, chosen, scratch, **more)

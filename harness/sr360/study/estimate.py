@@ -1,35 +1,43 @@
-"""`harness paper --dry-run`: the jobs, with their time and disk estimated. It downloads and trains nothing."""
+"""`--dry-run`: a study's jobs, with their time and disk estimated. It downloads and trains nothing."""
 
+import json
 import math
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from rich.filesize import decimal
 
 from sr360.console import say
 from sr360.data.prepare.named import NamedDataset
+from sr360.errors import MethodError
 from sr360.images import read_image
 from sr360.io.png import write_png
 from sr360.metrics.scoring import score
-from sr360.pipeline.paper.plan import COST_SIZE, SPLITS, Plan, find_weights
 from sr360.plugins.dataset import Catalogue
-from sr360.plugins.method import Variant
 from sr360.report.tables.table import Cell, Column, Table
-from sr360.study.context import Experiment
-from sr360.tasks import Trial
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
+from sr360.study.expanding import expand
+from sr360.study.jobs import ask
+from sr360.study.running import parts_of
+from sr360.study.spec import Study
+from sr360.study.training.running import find_trained, missing_trainings
+from sr360.study.weights.sources import with_preset_of_weights
+from sr360.tasks import Timed, TimeSteps
 
 USUAL_SIZE = (2048, 1024)
 PNG_BYTES_PER_PIXEL = 1.5
 # Float32 weights with two moments in the checkpoint, and float16 weights beside it.
 STORED_BYTES_PER_PARAMETER = 14
 PROFILING_PASSES = 5
+UNKNOWN = Timed(math.nan, math.nan, 0)
 
 
 class Item(NamedTuple):
@@ -40,28 +48,23 @@ class Item(NamedTuple):
 
 @dataclass(frozen=True)
 class Extent:
+    name: str
     counts: dict[str, int]  # by split
     size: tuple[int, int]
-    download: float = 0
+    download: float | None = None  # in bytes, if it is not here yet
 
 
-def _extent(experiment: Experiment, plan: Plan) -> Extent:
+def _extent(context: Context, name: str) -> Extent:
     """A dataset that is not downloaded yet is taken at its word."""
     catalogue = Catalogue()
-    if experiment.dataset in catalogue.datasets:
-        named = NamedDataset(experiment.dataset, catalogue, experiment.store)
+    if name in catalogue.datasets:
+        named = NamedDataset(name, catalogue, context.store)
         if not named.plugin.demonstration and not named.manifest_path.exists():
             download = sum(source.megabytes for source in catalogue.sources(named.plugin).values()) * 1e6
-            return Extent(catalogue.declared_counts(named.plugin), USUAL_SIZE, download)
-    dataset = experiment.open_dataset()
-    find_weights(plan, experiment, dataset)
-    return Extent({split: len(images) for split, images in dataset.splits.items()}, dataset.images("test")[0].size)
-
-
-def _trial(experiment: Experiment, variant: Variant, size: tuple[int, int]) -> dict[str, Any]:
-    say(f"Measuring {variant.title}.")
-    unbudgeted = replace(variant.recipe, steps=1, epochs=None)
-    return experiment.ask(variant, trial=Trial(unbudgeted, size[0] // variant.scale, size[1] // variant.scale))
+            return Extent(name, catalogue.declared_counts(named.plugin), USUAL_SIZE, download)
+    dataset = context.dataset(name)
+    first = next((images[0].size for images in dataset.splits.values() if images), USUAL_SIZE)
+    return Extent(dataset.name, {split: len(images) for split, images in dataset.splits.items()}, first)
 
 
 @cache
@@ -76,53 +79,74 @@ def _seconds_per_image(size: tuple[int, int]) -> float:
         return time.perf_counter() - start
 
 
-def _items(experiment: Experiment, plan: Plan, extent: Extent) -> Iterator[Item]:
-    counts, pixels = {"train": 0, "val": 0, "test": 0} | extent.counts, math.prod(extent.size)
-    # Ablations take the time of the network that they vary.
-    like = {(variant.method.name, variant.scale): variant for variant in experiment.variants}
-    trial = cache(lambda name, scale: _trial(experiment, like[name, scale], extent.size))
+class _Stopwatch:
+    """Times each network once for each size, whatever its seed and budget."""
 
-    def speed(variant: Variant) -> dict[str, Any]:
-        return trial(variant.method.name, variant.scale)
+    def __init__(self, context: Context) -> None:
+        self.context, self.known = context, dict[str, Timed]()
 
-    if extent.download:
-        yield Item(f"Download and unpack {experiment.dataset}", math.nan, 2 * extent.download)
-    trainings = [waiting[0] for waiting in plan.untrained()]
-    for scale in sorted({outcome.variant.scale for outcome in trainings}):
-        images = counts["train"] + counts["val"]
-        yield Item(
-            f"Unpack {images} images for ×{scale}",
-            images * _seconds_per_image(extent.size),
-            images * 3 * pixels * (1 + scale**-2),
-        )
-    for outcome in trainings:
-        variant, recipe, measured = outcome.variant, outcome.variant.recipe, speed(outcome.variant)
-        steps = recipe.total_steps(
-            [extent.size[0] // variant.scale] * counts["train"], multiple=variant.method.multiple
-        )
-        seconds = (
-            steps * measured["step_seconds"] + min(recipe.validations, steps) * counts["val"] * measured["pass_seconds"]
-        )
-        job = f"Train {variant.title}, seed {outcome.seed}: {steps:,} steps"
-        yield Item(job, seconds, measured["parameters"] * STORED_BYTES_PER_PARAMETER)
-    for study, outcomes in plan.studies.items():
-        images = min(counts[SPLITS[study]], experiment.limit or counts[SPLITS[study]])
-        passes = sum(speed(each.variant)["pass_seconds"] for each in outcomes if each.seed is not None)
-        seconds = (images + PROFILING_PASSES) * passes + images * len(outcomes) * _seconds_per_image(extent.size)
-        # The comparison's pictures are in the results as well as in the store.
-        pictures = images * (len(outcomes) + (study == "comparison") * sum(not each.seed for each in outcomes))
-        if outcomes:
-            yield Item(
-                f"Run the {study} study: {len(outcomes)} × {images} images",
-                seconds,
-                pictures * pixels * PNG_BYTES_PER_PIXEL,
-            )
-    if plan.costs:
-        yield Item(f"Profile {len(plan.costs)} paper presets at {COST_SIZE[0]}×{COST_SIZE[1]}", math.nan, 0)
+    def __call__(self, candidate: Candidate, size: tuple[int, int], *, training: bool = False) -> Timed:
+        recipe = replace(candidate.recipe, steps=1, epochs=None, learning_rate=1e-4) if training else None
+        task = TimeSteps(recipe, size[1] // candidate.scale, size[0] // candidate.scale)
+        key = json.dumps([candidate.method.name, candidate.settings, candidate.scale, str(task)])
+        if candidate.method.command or candidate.unavailable:
+            return UNKNOWN
+        if key not in self.known:
+            say(f"Timing {candidate.title}.")
+            try:
+                untrained = replace(candidate, weights=None, seed=None, allow_untrained=True)
+                self.known[key] = ask(self.context, untrained, task, Timed)
+            except MethodError as error:
+                say(f"{candidate.title} could not be timed. {error.with_log}", "yellow")
+                self.known[key] = UNKNOWN
+        return self.known[key]
 
 
-def estimate(experiment: Experiment, plan: Plan) -> Table:
-    items = list(_items(experiment, plan, _extent(experiment, plan)))
+def _trainings(trainings: Sequence[Candidate], extents: dict[str, Extent], stopwatch: _Stopwatch) -> Iterator[Item]:
+    def count(candidate: Candidate, split: str) -> int:
+        return sum(extents[name].counts.get(split, 0) for name in candidate.train)
+
+    for each in {(each.train, each.scale): each for each in trainings}.values():
+        images, size = count(each, "train") + count(each, "val"), extents[each.train[0]].size
+        disk = images * 3 * math.prod(size) * (1 + each.scale**-2)
+        yield Item(f"Unpack {images} images for ×{each.scale}", images * _seconds_per_image(size), disk)
+    for each in trainings:
+        size = extents[each.train[0]].size
+        timed = stopwatch(each, size, training=True)
+        steps = each.recipe.total_steps([size[0] // each.scale] * count(each, "train"), multiple=each.method.multiple)
+        validations = min(each.recipe.validations, steps) + 1
+        seconds = steps * timed.step_seconds + validations * count(each, "val") * timed.pass_seconds
+        job = f"Train {each.title}, seed {each.seed}: {steps:,} steps"
+        yield Item(job, seconds, timed.parameters * STORED_BYTES_PER_PARAMETER)
+
+
+def _items(study: Study, context: Context) -> Iterator[Item]:
+    extents, stopwatch = {name: _extent(context, name) for name in study.datasets}, _Stopwatch(context)
+    absent = {name for name, extent in extents.items() if extent.download is not None}
+    for name in absent:
+        yield Item(f"Download and unpack {name}", math.nan, 2 * (extents[name].download or 0))
+    candidates = [with_preset_of_weights(each, context.store) for each in expand(study, context.store)]
+    found = find_trained(context, [each for each in candidates if not absent.intersection(each.train)])
+    untrained = missing_trainings([*found, *(each for each in candidates if absent.intersection(each.train))])
+    yield from _trainings(list(untrained.values()), extents, stopwatch)
+
+    with_val = [test for test in study.test if extents[test].counts.get("val")]
+    for part, members in parts_of(study, candidates, with_val).items():
+        extent = extents[part.test]
+        images = min(extent.counts.get(part.split, 0), study.limit or math.inf)
+        passes = np.nansum([stopwatch(each, extent.size).pass_seconds for each in members])
+        seconds = (images + PROFILING_PASSES) * passes + images * len(members) * _seconds_per_image(extent.size)
+        # The main rows' pictures are in the results as well as in the store.
+        pictures = images * (len(members) + (part.group is None) * len({(each.name, each.scale) for each in members}))
+        if members:
+            job = f"Run {part.group or 'the rows'} on {extent.name}, {part.split}: {len(members)} × {images} images"
+            yield Item(job, float(seconds), pictures * math.prod(extent.size) * PNG_BYTES_PER_PIXEL)
+    if profiled := sum(bool(each.costs_at) for each in candidates):
+        yield Item(f"Measure the costs of {profiled} untrained networks", math.nan, 0)
+
+
+def estimate(study: Study, context: Context) -> Table:
+    items = list(_items(study, context))
     known = sum(item.seconds for item in items if not math.isnan(item.seconds))
     items.append(Item("In all", known, sum(item.size for item in items)))
     times = [
@@ -135,4 +159,4 @@ def estimate(experiment: Experiment, plan: Plan) -> Table:
         Column("bytes", "Disk", [Cell(decimal(round(item.size)), item.size) for item in items]),
     ]
     remark = "Estimated from a few steps of each network. Finished trainings are left out; other stored work is not."
-    return Table(f"Jobs: {experiment.venue}", columns, [remark, "? is not in the total."])
+    return Table(f"Jobs: {context.venue}", columns, [remark, "? is not in the total, and neither are commands."])

@@ -1,51 +1,54 @@
-"""Gets the feature maps of figure 5."""
+"""Gets pictures of what the networks' blocks put out."""
 
-import shutil
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sr360.data.degrade import make_inputs
 from sr360.data.panorama import Panorama
 from sr360.files import read_json, write_json
 from sr360.io.png import write_png
-from sr360.pipeline.outcome import Outcome
-from sr360.results.pictures import feature_place
-from sr360.study.context import Experiment
-from sr360.study.evaluation import take_output
-from sr360.study.ledger import Recorder
-from sr360.tasks import Event
+from sr360.report.figures.crops import Framing, choose
+from sr360.results.files import Results
+from sr360.results.pictures import REFERENCE, feature_place, picture_place
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
+from sr360.study.jobs import ledger_of, running
+from sr360.tasks import MapFeatures, Output
 
 
-def _maps(experiment: Experiment, outcome: Outcome, image: Panorama) -> dict[int, Path]:
-    variant, weights, store = outcome.variant, outcome.weights, experiment.store
-    (small,) = make_inputs([image], variant.scale, experiment.protocol, store)
-    work = {"feature_blocks": variant.method.feature_blocks}
-    ledger, blocks = experiment.ledger(variant, weights, **work), list[int]()
-    recorder = Recorder(ledger)
+def _maps(context: Context, candidate: Candidate, image: Panorama) -> dict[int, Path]:
+    (small,) = make_inputs([image], candidate.scale, candidate.protocol, context.store)
+    task = MapFeatures(str(candidate.method.feature_blocks))
+    ledger, maps = ledger_of(context, candidate, task), {}
     if listing := ledger.find("features", f"{small.stem}.json"):
         stored = {block: ledger.find("features", f"{small.stem}-{block}.png") for block in read_json(listing)}
         if all(stored.values()):
             return {block: path for block, path in stored.items() if path}
-
-    def listen(event: Event) -> None:
-        recorder.listen(event)
-        blocks.extend(map(int, event.get("blocks", [])))
-
-    with store.scratch() as inputs, store.scratch() as outputs:
-        shutil.copyfile(small, inputs / "image.png")
-        experiment.run_job(variant, listen, weights, inputs=inputs, outputs=outputs, **work)
-        maps = {block: recorder.place("features", f"{small.stem}-{block}.png") for block in blocks}
-        for block, place in maps.items():
-            write_png(place, take_output(outputs, str(block), inputs))
-    write_json(recorder.place("features", f"{small.stem}.json"), blocks)
+    with running(context, candidate, task, {"image": small}, ledger=ledger) as job:
+        for event in job:
+            if isinstance(event, Output):
+                maps[block := int(event.name)] = job.place("features", f"{small.stem}-{int(event.name)}.png")
+                write_png(maps[block], job.take(event.name))
+        write_json(job.place("features", f"{small.stem}.json"), list(maps))
     return maps
 
 
-def feature_pictures(experiment: Experiment, outcomes: list[Outcome], image: Panorama) -> dict[str, Path]:
-    """By their place in the results, for the first scale and seed of each method that names its blocks."""
-    return {
-        feature_place(outcome.name, image.name, block): path
-        for outcome in outcomes
-        if outcome.variant.method.feature_blocks and outcome.evaluation
-        if outcome.variant.scale == outcomes[0].variant.scale and not outcome.seed
-        for block, path in _maps(experiment, outcome, image).items()
+def with_feature_maps(
+    results: Results, context: Context, candidates: Sequence[Candidate], images: Sequence[Panorama], framing: Framing
+) -> Results:
+    """Of the image that the comparison figures show, at the first scale, for each method that names its blocks."""
+    if not results.scales:
+        return results
+    scale = results.scales[0]
+    places = {image.name: picture_place(REFERENCE, scale, image.name) for image in images}
+    name = choose({name: results.files[place] for name, place in places.items() if place in results.files}, framing).image
+    image, done = next(image for image in images if image.name == name), set(results.rows(scale).query("status == 'ok'")["method"])
+    firsts = {each.name: each for each in reversed(candidates) if each.scale == scale and each.name in done}
+    maps = {
+        feature_place(each.name, image.name, block): path
+        for each in firsts.values()
+        if each.method.feature_blocks
+        for block, path in _maps(context, each, image).items()
     }
+    return replace(results, files={**results.files, **maps})

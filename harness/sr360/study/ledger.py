@@ -41,27 +41,11 @@ class Ledger:
         self.used.add(entry)
         return entry
 
-    def refuse_mixture(self) -> None:
-        """One row must not come from two versions of a method."""
-        seen: dict[str, str | None] = {}
-        for entry in self.used if len(self.used) > 1 else ():
+    def files_used(self) -> list[str]:
+        """Those that the results found or made here were made from. One row must not mix two versions of a file."""
+        seen: dict[str, str] = {}
+        for entry in self.used:
             for name, state in read_json(entry).get("files", {}).items():
                 if state not in (CHANGED, None) and seen.setdefault(name, state) != state:
                     raise MethodError(f"{name} changed between two of its jobs. Repeat the command.")
-
-
-class Recorder:
-    """Follows one job, and says where its results go."""
-
-    def __init__(self, ledger: Ledger) -> None:
-        self.ledger = ledger
-        self.entry: Path | None = None
-
-    def listen(self, event: Event) -> None:
-        if event["kind"] == "loaded":
-            self.entry = self.ledger.enter(event["dependencies"])
-
-    def place(self, kind: str, name: str) -> Path:
-        # A container reports nothing: it can load only its image, whose id is in the key.
-        self.entry = self.entry or self.ledger.enter({})
-        return self.ledger.place(self.entry, kind, name)
+        return sorted(seen)

@@ -1,10 +1,12 @@
-"""From outcomes to results, with run.json: what it takes to repeat the run."""
+"""From measurements to results, with run.json: what it takes to repeat the run."""
 
 import platform
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any
 
 from sr360 import __version__
@@ -13,18 +15,33 @@ from sr360.data.degrade import has_unused_inputs
 from sr360.data.panorama import Panorama
 from sr360.files import read_json
 from sr360.metrics.protocols import Protocol
-from sr360.pipeline.outcome import Outcome
+from sr360.plugins.code import method_digest
 from sr360.results.files import Results, Rows
+from sr360.results.pictures import picture_place
 from sr360.results.record import FORMAT
-from sr360.study.context import Experiment
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
+from sr360.study.evaluation import Evaluation
+from sr360.study.spec import Study
 
 LIBRARIES = ("torch", "numpy", "pillow", "numba", "safetensors", "scikit-image")
 
 
-def base_record(command: list[str], protocol: Protocol) -> dict[str, Any]:
+@dataclass(frozen=True)
+class Measurement:
+    """How one candidate fared."""
+
+    candidate: Candidate
+    status: str = "ok"
+    reason: str = ""
+    log: Path | None = None
+    evaluation: Evaluation | None = None
+
+
+def base_record(command: Sequence[str], protocol: Protocol) -> dict[str, Any]:
     return {
         "format": FORMAT,
-        "command": command,
+        "command": list(command),
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"sr360": __version__, "python": platform.python_version()}
         | {name: version(name) for name in LIBRARIES},
@@ -37,9 +54,9 @@ def _present(values: dict[str, Any]) -> dict[str, Any]:
 
 
 def dataset_record(
-    experiment: Experiment, dataset: Dataset, split: str, images: Sequence[Panorama], scales: Sequence[int]
+    argument: str, dataset: Dataset, split: str, images: Sequence[Panorama], scales: Sequence[int], protocol: Protocol
 ) -> dict[str, Any]:
-    ready_made = scales if experiment.protocol.degradation == "ready-made" else []
+    ready_made = scales if protocol.degradation == "ready-made" else []
 
     def entry(image: Panorama) -> dict[str, Any]:
         trimmed = {f"x{scale}": size for scale in scales if (size := image.trimmed_size(scale)) != image.size}
@@ -49,67 +66,114 @@ def dataset_record(
     left_out = dataset.repeated(split)
     return {
         "name": dataset.name,
-        "argument": experiment.dataset,
+        "argument": argument,
         "demonstration": dataset.demonstration,
         "composition": dataset.composition,
         "split": split,
         "split_size": len(dataset.images(split)) - len(left_out),
         "images": [entry(image) for image in images],
-    } | _present({"left_out": left_out, "unused_inputs": has_unused_inputs(images, scales, experiment.protocol)})
+    } | _present({"left_out": left_out, "unused_inputs": has_unused_inputs(images, scales, protocol)})
 
 
-def _measured_rows(key: dict[str, Any], seeds: list[Outcome]) -> tuple[Rows, Rows]:
+def _entry(measurement: Measurement) -> dict[str, Any]:
+    candidate, evaluation = measurement.candidate, measurement.evaluation
+    return {
+        "name": candidate.name,
+        "row": candidate.row or candidate.name,
+        "method": candidate.method.name,
+        "argument": candidate.method.argument,
+        "preset": candidate.preset,
+        "scale": candidate.scale,
+        "seed": candidate.seed,
+        "settings": candidate.settings,
+        "code": method_digest(candidate.method),
+        "software": evaluation.software if evaluation else {},
+        "weights": candidate.weights and candidate.weights.summary(),
+    } | _present(
+        {
+            "sweep": dict(candidate.sweep),
+            "recipe": candidate.method.learns and asdict(candidate.recipe),
+            "source": candidate.source,
+            "outside": evaluation and evaluation.outside,
+        }
+    )
+
+
+def _weights_text(candidates: Sequence[Candidate]) -> str:
+    """Of one row. Its seeds are told apart only if they differ in more than the seed."""
+    if candidates[0].module is not None:
+        return "a module in memory; training data unknown"
+    known = [each for each in candidates if each.weights]
+    together = {each.describe(seeds=[other.seed or 0 for other in known]) for each in known}
+    return together.pop() if len(together) == 1 else "; and ".join(each.describe() for each in known)
+
+
+def _summary_row(shown: Measurement, seeds: Sequence[Measurement]) -> dict[str, Any]:
+    row = {"status": shown.status, "reason": shown.reason, "label": shown.candidate.label, "preset": shown.candidate.preset}
+    row["weights"] = _weights_text([each.candidate for each in seeds])
+    if not shown.evaluation:
+        return row
+    costs = shown.evaluation.costs
+    return row | {
+        "params": costs.params,
+        "gmacs": costs.macs and costs.macs * 1e-9,
+        "gflops": costs.macs and costs.macs * 2e-9,
+        "seconds": costs.seconds,
+        "peak_mb": costs.peak_bytes and costs.peak_bytes * 1e-6,
+        "timing": costs.timing,
+        "uncounted": " ".join(costs.uncounted),
+    }
+
+
+def _measured_rows(key: dict[str, Any], seeds: Sequence[Measurement], assessments: Mapping[Path, Path]) -> tuple[Rows, Rows]:
     """Scores and located errors. Squared errors are pooled over the images, since a flat sky can have none."""
     scores = []
     totals: Counter[tuple[str, float]] = Counter()
     counts: Counter[tuple[str, float]] = Counter()
-    for outcome in seeds:
-        for image, path in outcome.assessments.items():
-            found = read_json(path)
-            scores.append(key | {"image": image, "seed": outcome.seed} | found["scores"])
+    for each in seeds:
+        for image, output in each.evaluation.outputs.items() if each.evaluation else ():
+            found = read_json(assessments[output])
+            scores.append(key | {"image": image, "seed": each.candidate.seed} | found["scores"])
             for along, position, error in found["errors"]:
                 totals[along, position] += error
                 counts[along, position] += 1
     return scores, [key | {"along": at[0], "position": at[1], "mse": totals[at] / counts[at]} for at in counts]
 
 
-def _weights_text(outcomes: list[Outcome], degradation: str) -> str:
-    """Of one row. Its seeds are told apart only if they differ in more than the seed."""
-    known = [(each.variant, each.weights) for each in outcomes if each.weights]
-    seeds = [weights.record.get("seed", 0) for _, weights in known]
-    together = {weights.describe(variant, degradation, seeds) for variant, weights in known}
-    if len(together) == 1:
-        return together.pop()
-    return "; and ".join(weights.describe(variant, degradation) for variant, weights in known)
-
-
 def results_of(
-    experiment: Experiment, outcomes: Sequence[Outcome], cost_sizes: Mapping[int, tuple[int, int]], **sections: Any
+    study: Study,
+    context: Context,
+    measurements: Sequence[Measurement],
+    cost_sizes: Mapping[int, tuple[int, int]],
+    dataset: dict[str, Any] | None = None,
+    assessments: Mapping[Path, Path] | None = None,
+    references: Mapping[str, Path] | None = None,
 ) -> Results:
+    """`assessments` are the stored scores, by output. Pictures and costs are those of a row's first seed."""
     machine = {
-        "runtime": experiment.runtime.name,
-        "device": experiment.runtime.device,
-        "hardware": experiment.runtime.hardware(),
+        "runtime": context.runtime.name,
+        "device": context.runtime.device,
+        "hardware": context.runtime.hardware(),
         "cost_sizes": {f"x{scale}": size for scale, size in cost_sizes.items()},
     }
-    record = base_record(experiment.command, experiment.protocol) | {
-        "precision": experiment.precision,
-        "machine": machine,
-        **sections,
-        "methods": [outcome.record() for outcome in outcomes],
-    }
-    rows: dict[tuple[str, int], list[Outcome]] = defaultdict(list)
-    for outcome in outcomes:
-        rows[outcome.name, outcome.variant.scale].append(outcome)
+    record = base_record(context.command, study.found_protocol) | {"precision": study.precision, "machine": machine}
+    record |= _present({"dataset": dataset}) | {"methods": list(map(_entry, measurements))}
+    rows: dict[tuple[str, int], list[Measurement]] = defaultdict(list)
+    for each in measurements:
+        rows[each.candidate.name, each.candidate.scale].append(each)
     summary: Rows = []
     scores: Rows = []
     errors: Rows = []
+    files = dict(references or {})
     for (name, scale), seeds in rows.items():
         # A mean over the seeds that happened to succeed would flatter the method.
-        shown = next((outcome for outcome in seeds if outcome.status != "ok"), seeds[0])
-        summary.append(shown.summary_row(_weights_text(seeds, experiment.protocol.degradation)))
-        if shown.status == "ok":
-            own_scores, own_errors = _measured_rows({"method": name, "scale": scale}, seeds)
+        shown, key = next((each for each in seeds if each.status != "ok"), seeds[0]), {"method": name, "scale": scale}
+        summary.append(key | _summary_row(shown, seeds))
+        if shown.evaluation:
+            own_scores, own_errors = _measured_rows(key, seeds, assessments or {})
             scores += own_scores
             errors += own_errors
-    return Results.from_rows(record, summary, scores, errors)
+            files |= {picture_place(name, scale, image): path for image, path in shown.evaluation.outputs.items()}
+        elif shown.log and shown.log.exists():
+            files[f"logs/{name}-x{scale}.log"] = shown.log
+    return Results.from_rows(record, summary, scores, errors, files)

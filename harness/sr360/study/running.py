@@ -1,107 +1,122 @@
-"""`harness run`: every variant on the test images."""
+"""Runs a study from top to bottom. Every step is stored, so the same study resumes, and a new row costs only itself."""
 
-from contextlib import suppress
-from functools import partial
-from pathlib import Path
-from statistics import mode
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from sr360.console import map_with_progress, say
-from sr360.data.dataset import Dataset
-from sr360.data.degrade import make_inputs, require_inputs, tell_unused_inputs
-from sr360.data.panorama import Panorama
-from sr360.errors import InputError, MethodError
-from sr360.pipeline.outcome import Outcome, attachments
-from sr360.plugins.code import plugin_files
+from sr360.console import say
+from sr360.data.leaks import same_scenes
+from sr360.errors import InputError, refuse_all, unknown_name
+from sr360.report.figures.crops import Framing
 from sr360.results.files import Results
-from sr360.results.pictures import REFERENCE, picture_place
-from sr360.study.context import Experiment
-from sr360.study.evaluation import Consumer, Evaluation, evaluate
-from sr360.study.record import dataset_record, results_of
-from sr360.study.scoring import Scored, Scorer
-from sr360.study.weights.choice import choose_weights, missing_weights_advice
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
+from sr360.study.expanding import expand
+from sr360.study.features import with_feature_maps
+from sr360.study.measuring import cost_sizes, measure, measure_costs, refuse_unfit
+from sr360.study.spec import Study
+from sr360.study.training.running import find_trained, train_missing
+from sr360.study.weights.choice import choose_weights
 from sr360.study.weights.file import checked_for_leaks
 
-
-def _refuse_reachable_references(outcomes: list[Outcome], images: list[Panorama]) -> None:
-    references = {image.path.resolve() for image in images}
-    for folder in {outcome.variant.method.folder for outcome in outcomes}:
-        if references.intersection(path.resolve() for path in plugin_files(folder)):
-            raise InputError(f"The test images lie inside {folder}, all of which that method is given. Move them out.")
+if TYPE_CHECKING:
+    from torch import nn
 
 
-def _cost_size(images: list[Panorama], scale: int) -> tuple[int, int]:
-    return mode(image.trimmed_size(scale) for image in images)
+class Part(NamedTuple):
+    """Rows that are scored together: a group on one split of one test set."""
+
+    group: str | None
+    test: str
+    split: str
 
 
-def _run_all(experiment: Experiment, dataset: Dataset, outcomes: list[Outcome], scorers: dict[int, Scorer]) -> None:
-    inputs, timeable = {}, {}
-    for scale, scorer in scorers.items():
-        images = list(scorer.images.values())
-        inputs[scale] = dict(
-            zip(scorer.images, make_inputs(images, scale, experiment.protocol, experiment.store), strict=True)
-        )
-        size = _cost_size(images, scale)
-        timeable[scale] = [image.name for image in images if image.trimmed_size(scale) == size]
-
-    def work(outcome: Outcome, consume: Consumer | None = None) -> Evaluation:
-        scale = outcome.variant.scale
-        return evaluate(experiment, outcome.variant, outcome.weights, inputs[scale], timeable[scale], consume)
-
-    def time_alone(outcome: Outcome) -> None:
-        with suppress(MethodError):  # it recurs below, where it is reported
-            work(outcome)
-
-    def run(outcome: Outcome) -> None:
-        advise = partial(missing_weights_advice, experiment, outcome.variant, dataset)
-        outcome.attempt(experiment, partial(work, outcome, scorers[outcome.variant.scale].consume), advise)
-
-    if experiment.runtime.slots > 1:
-        # Timing comes first, or it would meet the encoding and scoring of other jobs' outputs.
-        experiment.side_by_side(
-            time_alone, [each for each in outcomes if each.status == "ok" and not each.variant.unavailable]
-        )
-    experiment.side_by_side(run, outcomes)
+def parts_of(study: Study, candidates: Sequence[Candidate], with_val: Sequence[str]) -> dict[Part, list[Candidate]]:
+    """`with_val` are the test sets that have validation images. The main results exist even if they have no rows."""
+    parts = defaultdict[Part, list[Candidate]](list)
+    for candidate in (each for each in candidates if not each.costs_at):
+        for split in candidate.splits:
+            # If none has any, the first is tried, which says so.
+            for test in study.test if split == "test" else with_val or study.test[:1]:
+                parts[Part(candidate.group, test, split)].append(candidate)
+    if study.test and not any(candidate.group is None for candidate in candidates):
+        parts[Part(None, study.test[0], study.split)] = []
+    return dict(sorted(parts.items(), key=lambda item: (item[0].group is not None, item[0].split != study.split, study.test.index(item[0].test))))
 
 
-def _collect_scores(scorer: Scorer, outcomes: list[Outcome]) -> dict[str, Path]:
-    """Gives each outcome its scores. Returns the references, by their place in the results."""
-    finished = [outcome for outcome in outcomes if outcome.evaluation and outcome.variant.scale == scorer.scale]
-
-    def score(name: str) -> Scored:
-        return scorer.score(name, dict.fromkeys(outcome.outputs[name] for outcome in finished))
-
-    scored = dict(zip(scorer.images, map_with_progress(f"Scoring ×{scorer.scale}", score, scorer.images), strict=True))
-    for outcome in finished:
-        outcome.assessments = {name: each.assessments[outcome.outputs[name]] for name, each in scored.items()}
-    return {picture_place(REFERENCE, scorer.scale, name): each.reference for name, each in scored.items()}
+def _cost_groups(candidates: Sequence[Candidate]) -> dict[str | None, list[Candidate]]:
+    groups = dict.fromkeys(candidate.group for candidate in candidates if candidate.costs_at)
+    return {group: [candidate for candidate in candidates if candidate.group == group] for group in groups}
 
 
-def measure(
-    experiment: Experiment, dataset: Dataset, split: str, outcomes: list[Outcome], earlier: list[Panorama] | None = None
-) -> tuple[Results, dict[str, Path]]:
-    """Runs and scores networks whose weights are chosen. The images of an `earlier` run are taken as they are."""
-    images = earlier or dataset.scenes(split)[: experiment.limit]
-    scales = list(dict.fromkeys(outcome.variant.scale for outcome in outcomes))
-    for scale in scales:
-        require_inputs(images, scale, experiment.protocol)
-    _refuse_reachable_references(outcomes, images)
-    chosen = [(outcome.variant, outcome.weights) for outcome in outcomes]
-    checked = checked_for_leaks(chosen, images, allow_validation=split == "val" or bool(earlier))
-    for outcome, (_, weights) in zip(outcomes, checked, strict=True):
-        outcome.weights = weights
+def _refuse_early(study: Study, context: Context, parts: dict[Part, list[Candidate]], framing: Framing) -> None:
+    """What would otherwise be found only after a download or days of training."""
+    named: dict[str, str] = {}
+    for test in study.test:
+        if (other := named.setdefault(context.dataset(test).name.casefold(), test)) != test:
+            raise InputError(f"The test sets {other} and {test} have the same name. Rename one folder.")
+    for part, candidates in parts.items():
+        images = context.dataset(part.test).scenes(part.split)[: study.limit]
+        refuse_unfit(candidates, images, study.found_protocol)
+        for train in dict.fromkeys(candidate.train for candidate in candidates if candidate.train):
+            splits = context.training_set(train).splits
+            seen = [*splits["train"], *(splits.get("val", []) if part.split == "test" else [])]
+            refuse_all(
+                "Test images must not be among the training or validation images. Remove one of each pair:",
+                (f"{images[i].path} and {seen[j].path} show the same scene." for i, j in same_scenes(images, seen)),
+            )
+    if framing.image and parts:
+        first = next(iter(parts))
+        names = [image.name for image in context.dataset(first.test).scenes(first.split)[: study.limit]]
+        if framing.image not in names:
+            raise unknown_name("test image", framing.image, names)
 
-    say(f"Running on {len(images)} {split} images of {dataset.name}: {experiment.venue}.")
-    tell_unused_inputs(images, scales, experiment.protocol)
-    scorers = {scale: Scorer(images, scale, experiment.protocol, experiment.store) for scale in scales}
-    _run_all(experiment, dataset, outcomes, scorers)
-    files = {place: path for scorer in scorers.values() for place, path in _collect_scores(scorer, outcomes).items()}
-    sizes = {scale: _cost_size(images, scale) for scale in scales}
-    described = dataset_record(experiment, dataset, split, images, scales)
-    return results_of(experiment, outcomes, sizes, dataset=described), files | attachments(outcomes)
+
+def settled_weights(study: Study, context: Context, candidates: Sequence[Candidate]) -> list[Candidate]:
+    """With the weights that exist already. Those that are still to be trained have none."""
+    home = next((images for test in study.test if (images := context.dataset(test).splits.get("train"))), [])
+    return find_trained(context, choose_weights(context, candidates, home))
 
 
-def run_benchmark(experiment: Experiment, split: str) -> tuple[Results, dict[str, Path]]:
-    dataset = experiment.open_dataset()
-    dataset.scenes(split)  # refused before any released weights are downloaded
-    outcomes = [Outcome(*pair) for pair in choose_weights(experiment, dataset.splits.get("train", []))]
-    return measure(experiment, dataset, split, outcomes)
+def _joined(study: Study, measured: dict[str | None, list[Results]]) -> Results:
+    """A group keeps no pictures, and its logs join the others."""
+    groups = {group: Results.of_test_sets(parts) for group, parts in measured.items()}
+    main = groups.pop(None, None) or groups.pop(next(iter(groups)))
+    logs = {
+        place.replace("/", f"/{group}-", 1): path
+        for group, results in groups.items()
+        for place, path in results.files.items()
+        if place.startswith("logs/")
+    }
+    record: Any = {**main.record, "study": study.model_dump(mode="json", exclude_defaults=True)}
+    apart = {str(group): replace(results, files={}) for group, results in groups.items()}
+    return replace(main, record=record, groups=apart, files={**main.files, **logs})
+
+
+def run_study(
+    study: Study, context: Context, framing: Framing | None = None, modules: "Mapping[str, nn.Module] | None" = None
+) -> Results:
+    candidates, framing = expand(study, context.store, modules), framing or Framing()
+    with_val = [test for test in study.test if context.dataset(test).splits.get("val")]
+    _refuse_early(study, context, parts_of(study, candidates, with_val), framing)
+    for members in _cost_groups(candidates).values():
+        cost_sizes(members)
+
+    candidates = settled_weights(study, context, candidates)
+    for part, members in parts_of(study, candidates, with_val).items():
+        images = context.dataset(part.test).scenes(part.split)[: study.limit]
+        checked_for_leaks([(each.method.name, each.weights) for each in members], images, allow_validation=part.split == "val")
+    candidates = train_missing(context, candidates)
+
+    measured = defaultdict[str | None, list[Results]](list)
+    for part, members in parts_of(study, candidates, with_val).items():
+        results = measure(study, context, members, part.test, part.split)
+        if "features" in study.figures and part.group is None and not measured[None]:
+            results = with_feature_maps(results, context, members, context.dataset(part.test).images(part.split), framing)
+        measured[part.group].append(results)
+    for group, members in _cost_groups(candidates).items():
+        if group:
+            say(f"Measuring the costs of the group '{group}'.")
+        measured[group].append(measure_costs(study, context, members))
+    return _joined(study, measured)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
+from sr360.study.candidate import Candidate
 from sr360.errors import InputError, unknown_name
 from sr360.plugins.method import Method
 from sr360.recipe import Recipe
@@ -55,7 +56,7 @@ def describe_training(training: StoredTraining, methods: Mapping[str, Method]) -
         return f"{parts[0]}, damaged"
     if "recipe" in record:
         method, score = methods.get(record["method"]), record.get("val_ws_psnr")
-        usual = method.variant(record["preset"], record["scale"], {}) if method else None
+        usual = Candidate.of(method, record["preset"], record["scale"], {}) if method else None
         changes = {
             key: value for key, value in record["settings"].items() if not usual or usual.settings.get(key) != value
         }

@@ -1,18 +1,20 @@
 """`harness check`: tries a method on a few small pictures, and says what to fix."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
+from sr360.study.jobs import running
+from sr360.tasks import Output, Upscale
 from sr360.data.degrade import downscale
 from sr360.errors import MethodError, UntrainedError
 from sr360.images import Picture
 from sr360.io.png import write_png
-from sr360.plugins.method import Variant
-from sr360.study.context import Experiment
-from sr360.study.evaluation import take_output
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
 from sr360.study.finding import Finding
 from sr360.study.weights.choice import choose_weights, missing_weights_advice
 from sr360.study.weights.file import Weights
@@ -27,8 +29,7 @@ LARGEST_DIFFERENCE = 25
 LARGEST_VALUE = 16
 
 
-@dataclass(frozen=True)
-class Trial:
+class Tried(NamedTuple):
     outputs: dict[str, Picture]
     largest_value: float
 
@@ -39,26 +40,19 @@ def probe(height: int) -> Picture:
     return np.asarray(Image.fromarray(corners).resize((2 * height, height), Image.Resampling.BILINEAR))
 
 
-def _try(
-    experiment: Experiment, variant: Variant, weights: Weights | None, heights: dict[str, int], untrained: bool
-) -> Trial:
-    largest = [0.0]
-
-    def listen(event: Event) -> None:
-        largest.append(event.get("largest", 0))
-
-    with experiment.store.scratch() as inputs, experiment.store.scratch() as outputs:
+def _try(context: Context, candidate: Candidate, heights: dict[str, int]) -> Tried:
+    with context.store.scratch() as inputs:
         for name, height in heights.items():
-            write_png(inputs / f"{name}.png", downscale(probe(height * variant.scale), variant.scale))
-        work = {"inputs": inputs, "outputs": outputs, "upscale": list(heights), "allow_untrained": untrained}
-        experiment.run_job(variant, listen, weights, **work)
-        return Trial({name: take_output(outputs, name, inputs) for name in heights}, max(largest))
+            write_png(inputs / f"{name}.png", downscale(probe(height * candidate.scale), candidate.scale))
+        with running(context, candidate, Upscale(list(heights)), inputs) as job:
+            largest = max(event.largest for event in job if isinstance(event, Output))
+            return Tried({name: job.take(name) for name in heights}, largest)
 
 
-def _range_problem(trial: Trial, trained: bool) -> str | None:
-    if trial.largest_value > LARGEST_VALUE:
-        return f"Outputs reach {trial.largest_value:.0f}. Return values in 0–1, not 0–255."
-    output = trial.outputs["even"].astype(float)
+def _range_problem(tried: Tried, trained: bool) -> str | None:
+    if tried.largest_value > LARGEST_VALUE:
+        return f"Outputs reach {tried.largest_value:.0f}. Return values in 0–1, not 0–255."
+    output = tried.outputs["even"].astype(float)
     expected = probe(len(output))
     if not trained or np.abs(output - expected).mean() <= LARGEST_DIFFERENCE:
         return None
@@ -74,30 +68,30 @@ def _range_problem(trial: Trial, trained: bool) -> str | None:
     )
 
 
-def _training_problem(experiment: Experiment, variant: Variant) -> str | None:
+def _training_problem(context: Context, candidate: Candidate) -> str | None:
     try:
-        start_of(experiment, variant, variant.recipe, experiment.seed or 0, [HEIGHTS["even"], 2 * HEIGHTS["even"]])
+        start_of(context, candidate, candidate.recipe, candidate.seed or 0, [HEIGHTS["even"], 2 * HEIGHTS["even"]])
     except MethodError as error:
         return error.with_log
     return None
 
 
-def _findings(experiment: Experiment, variant: Variant, weights: Weights | None) -> Iterator[Finding]:
-    twice = {"even": HEIGHTS["even"], "again": HEIGHTS["even"]}
+def _findings(context: Context, candidate: Candidate) -> Iterator[Finding]:
+    weights, twice = candidate.weights, {"even": HEIGHTS["even"], "again": HEIGHTS["even"]}
     try:
-        first, trained = _try(experiment, variant, weights, twice, not variant.method.trainable), True
-        origin = weights.describe(variant, experiment.protocol.degradation) if weights else "needs none"
+        first, trained = _try(context, candidate, twice), True
+        origin = candidate.describe(weights) if weights else "needs none"
         yield Finding("weights", "note" if weights and weights.standing != "same" else "ok", origin)
     except UntrainedError:
-        weights, trained = None, False
-        first = _try(experiment, variant, weights, twice, untrained=True)
-        yield Finding("weights", "note", missing_weights_advice(experiment, variant))
+        candidate, trained = replace(candidate, weights=None, allow_untrained=True), False
+        first = _try(context, candidate, twice)
+        yield Finding("weights", "note", missing_weights_advice(context, candidate))
     yield Finding("shape and NaNs", "ok")
     yield Finding.unless("range", _range_problem(first, trained))
-    if variant.method.learns and (weights or not trained):
-        yield Finding.unless("training", _training_problem(experiment, variant))
+    if candidate.method.learns and (weights or not trained):
+        yield Finding.unless("training", _training_problem(context, candidate))
 
-    second = _try(experiment, variant, weights, HEIGHTS, untrained=True)
+    second = _try(context, candidate, HEIGHTS)
     yield Finding("other sizes", "ok")
     steady = all(
         np.array_equal(first.outputs["even"], other) for other in (first.outputs["again"], second.outputs["even"])
@@ -109,13 +103,13 @@ def _findings(experiment: Experiment, variant: Variant, weights: Weights | None)
     yield Finding.unless("determinism", None if steady else advice)
 
 
-def check(experiment: Experiment) -> Iterator[tuple[Variant, list[Finding]]]:
-    for variant, weights in choose_weights(experiment):
+def check(context: Context, candidates: Sequence[Candidate]) -> Iterator[tuple[Candidate, list[Finding]]]:
+    for candidate in choose_weights(context, candidates):
         findings: list[Finding] = []
         try:
-            if variant.unavailable:
-                raise MethodError(variant.unavailable)
-            for finding in _findings(experiment, variant, weights):
+            if candidate.unavailable:
+                raise MethodError(candidate.unavailable)
+            for finding in _findings(context, candidate):
                 findings.append(finding)
         except MethodError as error:
             odd_size = (
@@ -124,4 +118,4 @@ def check(experiment: Experiment) -> Iterator[tuple[Variant, list[Finding]]]:
             findings.append(
                 Finding("other sizes" if findings else "running", "failed", odd_size * bool(findings) + error.with_log)
             )
-        yield variant, findings
+        yield candidate, findings

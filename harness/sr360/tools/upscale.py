@@ -3,14 +3,17 @@
 from os.path import realpath
 from pathlib import Path
 
+from sr360.study.candidate import Candidate
+from sr360.study.jobs import Running, running
+from sr360.tasks import Output, Progress, UpscaleTiled
 from sr360.console import progress_bar, say
 from sr360.data.panorama import shape_problem
 from sr360.errors import InputError, MethodError, UntrainedError, refuse_all
 from sr360.images import MAX_PIXELS, opened, read_image
 from sr360.io.photo import Export, export_suffix, plan_export
 from sr360.io.png import write_png
-from sr360.study.context import Experiment
-from sr360.study.evaluation import scored_work, take_output
+from sr360.study.context import Context
+from sr360.study.evaluation import strictness_for
 from sr360.study.weights.choice import choose_weights, missing_weights_advice
 from sr360.tasks import Event
 
@@ -63,28 +66,27 @@ def _stage(path: Path, staged: Path, target: Path, scale: int) -> Export:
     return plan_export(path, content, target, width * scale, height * scale)
 
 
-def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, overwrite: bool) -> bool:
+def upscale_files(context: Context, candidates: list[Candidate], files: list[Path], out: Path | None, overwrite: bool) -> bool:
     """Says whether every file was written. One that fails is named, and the others go on."""
-    if len(experiment.variants) != 1:
-        raise InputError("upscale takes one method and one scale.")
-    ((variant, weights),) = choose_weights(experiment)
-    if variant.unavailable or variant.method.command:
-        raise InputError(f"{variant.title}: {variant.unavailable or 'a command cannot be run in pieces.'}")
-    targets, unusable = _targets(files, out, variant.scale, overwrite)
-    origin = f" Weights: {weights.describe(variant, 'bicubic')}." if weights else ""
-    say(f"Enlarging with {variant.title}: {experiment.venue}.{origin}")
+    if len(candidates) != 1:
+        raise InputError("upscale takes one method, one scale and one set of weights.")
+    (candidate,) = choose_weights(context, candidates)
+    if candidate.unavailable or candidate.method.command:
+        raise InputError(f"{candidate.title}: {candidate.unavailable or 'a command cannot be run in pieces.'}")
+    targets, unusable = _targets(files, out, candidate.scale, overwrite)
+    origin = f" Weights: {candidate.describe()}." if candidate.weights else ""
+    say(f"Enlarging with {candidate.title}: {context.venue}.{origin}")
 
     named = {f"{number} {path.stem}": path for number, path in enumerate(targets, start=1)}
     waiting: dict[str, Export] = {}
     written: list[Path] = []
     with (
-        experiment.store.scratch() as inputs,
-        experiment.store.scratch() as outputs,
+        context.store.scratch() as inputs,
         progress_bar("Enlarging") as advance,
     ):
         for name, path in named.items():
             try:
-                waiting[name] = _stage(path, inputs / f"{name}.png", targets[path], variant.scale)
+                waiting[name] = _stage(path, inputs / f"{name}.png", targets[path], candidate.scale)
             except (InputError, OSError, MemoryError) as error:
                 unusable.append(_cause(path, error))
         if not waiting:
@@ -92,29 +94,30 @@ def upscale_files(experiment: Experiment, files: list[Path], out: Path | None, o
         for cause in unusable:
             say(f"Not enlarged: {cause}", "red")
 
-        def listen(event: Event) -> None:
-            if event["kind"] == "strip":
-                advance(event["done"], event["total"], "columns")
-            elif event["kind"] == "image":
-                original, export = named[event["name"]], waiting.pop(event["name"])
-                try:
-                    export.write(take_output(outputs, event["name"], inputs))
-                except (MethodError, OSError, MemoryError) as error:
-                    say(f"Not enlarged: {_cause(original, error)}", "red")
-                    return
-                written.append(original)
-                say(f"Wrote {targets[original]}")
-                if event["whole_only"]:
-                    say("The network takes no strips, so it got the whole picture, without a wrap at ±180°.", "yellow")
-                if export.lost:
-                    say(f"Not kept from {original}: {', '.join(export.lost)}.", "yellow")
+        def write(job: Running, event: Output) -> None:
+            original, export = named[event.name], waiting.pop(event.name)
+            try:
+                export.write(job.take(event.name))
+            except (MethodError, OSError, MemoryError) as error:
+                say(f"Not enlarged: {_cause(original, error)}", "red")
+                return
+            written.append(original)
+            say(f"Wrote {targets[original]}")
+            if event.whole_only:
+                say("The network takes no strips, so it got the whole picture, without a wrap at ±180°.", "yellow")
+            if export.lost:
+                say(f"Not kept from {original}: {', '.join(export.lost)}.", "yellow")
 
         def enlarge(names: list[str]) -> None:
-            work = {"upscale": names, "seamless": True} | scored_work(variant, weights)
             try:
-                experiment.run_job(variant, listen, weights, inputs=inputs, outputs=outputs, **work)
+                with running(context, candidate, UpscaleTiled(names, strictness_for(candidate)), inputs) as job:
+                    for event in job:
+                        if isinstance(event, Progress):
+                            advance(event.done, event.total, "columns")
+                        elif isinstance(event, Output):
+                            write(job, event)
             except UntrainedError:
-                raise InputError(missing_weights_advice(experiment, variant)) from None
+                raise InputError(missing_weights_advice(context, candidate)) from None
 
         count = len(waiting)
         while names := list(waiting):

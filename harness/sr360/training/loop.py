@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from sr360.tasks import Progress, Resumed, Validated
 from sr360.errors import MethodError
 from sr360.files import write_text
 from sr360.nn.pixels import to_float
 from sr360.parallel import read_ahead
-from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, CURVES, Job, Training, Trial, emit
+from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, CURVES, Job, Train, TakeStart, emit
 from sr360.training.distributed import Ranks
 from sr360.training.objective import start_evidence
 from sr360.training.samplers import Strips
@@ -56,20 +57,20 @@ def write_curves(trainer: Trainer, job: Job) -> None:
     write_text(job.outputs / CURVES, "\n".join(lines) + "\n")
 
 
-def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
+def keep_if_best(trainer: Trainer, job: Job, task: Train) -> None:
     """Without validation images, the latest weights count as the best."""
     score = None
-    if training.val:
+    if task.val:
         score = trainer.validations[trainer.done] = round(
-            validate(trainer.network, job, training.val, trainer.ranks), 4
+            validate(trainer.network, job, task.val, trainer.ranks), 4
         )
         trainer.network.train()
-        emit("validated", done=trainer.done, total=trainer.steps, score=score)
+        emit(Validated(trainer.done, trainer.steps, score))
     best = job.outputs / BEST_WEIGHTS
     if not trainer.ranks.leads or (best.exists() and score != max(trainer.validations.values(), default=None)):
         return
     state = trainer.objective.model.state_dict()
-    record = training.record | {
+    record = task.record | {
         "names": list(state),  # in their order, in case the training ends under other names
         "chosen_step": trainer.done,
         "val_ws_psnr": score,
@@ -79,19 +80,19 @@ def keep_if_best(trainer: Trainer, job: Job, training: Training) -> None:
     write_weights(best, as_arrays(state), record)
 
 
-def train(job: Job, training: Training, ranks: Ranks) -> None:
-    recipe, start = training.recipe, training.record["start"]
+def train(job: Job, task: Train, ranks: Ranks) -> None:
+    recipe, start = task.recipe, task.record["start"]
     height, width = start["size"]
-    if not same_start(start, start_evidence(job, Trial(recipe, width, height))):
+    if not same_start(start, start_evidence(job, TakeStart(recipe, height, width))):
         raise MethodError(
             "Two starts with one seed differ. Its code has just changed, or it draws from a generator that sr360 "
             "cannot seed: use torch's, numpy's or Python's global one."
         )
-    strips = Strips(job.inputs, training.train, recipe.batch, recipe.strip_columns(job.multiple), job.seed)
-    trainer = Trainer(job, recipe, training.record["steps"], ranks)
+    strips = Strips(job.inputs, task.train, recipe.batch, recipe.strip_columns(job.multiple), job.seed)
+    trainer = Trainer(job, recipe, task.record["steps"], ranks)
     if (job.outputs / CHECKPOINT).exists():
         trainer.restore(job.outputs / CHECKPOINT)
-        emit("resumed", done=trainer.done)
+        emit(Resumed(trainer.done))
 
     validation_steps = spaced(trainer.steps, recipe.validations)
     saved = reported = time.monotonic()
@@ -109,13 +110,13 @@ def train(job: Job, training: Training, ranks: Ranks) -> None:
             continue
         check_finite(trainer)
         if validating:
-            keep_if_best(trainer, job, training)
+            keep_if_best(trainer, job, task)
         if ranks.leads and (validating or time.monotonic() - saved > CHECKPOINT_SECONDS):
             write_curves(trainer, job)
             trainer.save(job.outputs / CHECKPOINT)
             saved = time.monotonic()
-        emit("step", done=trainer.done, total=trainer.steps)
+        emit(Progress(trainer.done, trainer.steps))
         reported = time.monotonic()
     if ranks.total(ranks.leads and not (job.outputs / BEST_WEIGHTS).exists()):  # only its checkpoint was left
-        keep_if_best(trainer, job, training)
-    write_final_weights(job, training, ranks)
+        keep_if_best(trainer, job, task)
+    write_final_weights(job, task, ranks)

@@ -12,7 +12,7 @@ from torch.nn import functional
 from sr360.errors import MethodError
 from sr360.nn.losses import l1
 from sr360.nn.pixels import to_float
-from sr360.tasks import Job, Trial
+from sr360.tasks import Job, TakeStart
 from sr360.worker.evidence import Evidence, probe, rounded, signed_sum, sketch
 from sr360.worker.feeding import TRIAL_SIDE, Feed, arrange, fastest_feed, plain_feed, trial_image
 from sr360.worker.inference import without_tf32
@@ -44,7 +44,7 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.scale, self.feed = build_model(job), job.scale, Feed(job.multiple)
         if not is_trainable(self.model):
-            raise MethodError("It has no parameters to train.")
+            raise MethodError("It has no parameters to train. Put `trainable = false` into its method.toml.")
         plugin = import_plugin(job.method)
         with following_names():
             self.loss = plugin.build_loss(self.model) if hasattr(plugin, "build_loss") else l1
@@ -104,11 +104,11 @@ def _plain_output(objective: Objective, small: Tensor) -> Tensor:
     return output.float()
 
 
-def _start(job: Job, trial: Trial, width: int) -> Evidence:
-    objective, size = Objective(job), (trial.height * job.scale, width * job.scale)
+def _start(job: Job, task: TakeStart, width: int) -> Evidence:
+    objective, size = Objective(job), (task.height * job.scale, width * job.scale)
     weights = [signed_sum(tensor.real.float().cpu().numpy()) for tensor in objective.state_dict().values()]
     _shake(objective)
-    pictures = np.stack([probe(*size, seed) for seed in range(min(trial.recipe.batch, 2))])
+    pictures = np.stack([probe(*size, seed) for seed in range(min(task.recipe.batch, 2))])
     reference = to_float(torch.tensor(pictures, device=job.device))
     small = functional.avg_pool2d(reference, job.scale).mul(255).round() / 255
     feed = Feed(job.multiple)
@@ -122,7 +122,7 @@ def _start(job: Job, trial: Trial, width: int) -> Evidence:
 
     losses = [loss(reference)]
     losses[0].backward()
-    factors = objective.rate_factors(trial.recipe.rate_factors).items()
+    factors = objective.rate_factors(task.recipe.rate_factors).items()
     gradients = [
         0 if weight.grad is None else factor * float(weight.grad.abs().double().norm()) for weight, factor in factors
     ]
@@ -131,7 +131,7 @@ def _start(job: Job, trial: Trial, width: int) -> Evidence:
     with suppress(Exception):
         losses.append(loss((output + SMALL_ERROR * (2 * reference - 1)).clamp(0, 1)))
     return {
-        "size": [trial.height, trial.width],
+        "size": [task.height, task.width],
         "rounding": torch.finfo(objective.feed.dtype).eps,
         "weights": rounded(weights),
         "output": sketch(output.cpu().numpy()),
@@ -140,12 +140,12 @@ def _start(job: Job, trial: Trial, width: int) -> Evidence:
     }
 
 
-def start_evidence(job: Job, trial: Trial) -> Evidence:
+def start_evidence(job: Job, task: TakeStart) -> Evidence:
     """On the CPU if the network runs there, since a GPU draws other random numbers, and on a strip if it takes one."""
-    widths = [trial.recipe.strip_columns(job.multiple)] if trial.recipe.strip_width else [PROBE_COLUMNS, trial.width]
+    widths = [task.recipe.strip_columns(job.multiple)] if task.recipe.strip_width else [PROBE_COLUMNS, task.width]
     *tries, last = ((device, width) for width in widths for device in dict.fromkeys(["cpu", job.device]))
     with without_tf32():
         for device, width in tries:
             with suppress(Exception):
-                return _start(replace(job, device=device), trial, width)
-        return _start(job, trial, last[1])
+                return _start(replace(job, device=device), task, width)
+        return _start(job, task, last[1])

@@ -1,13 +1,17 @@
-"""SOAP (Vyas et al., ICLR 2025): Adam, run in the eigenvectors of each axis's gradient covariance.
+"""A recipe's optimiser: torch's Adam or SGD, or SOAP (Vyas et al., ICLR 2025).
 
+SOAP is Adam, run in the eigenvectors of each axis's gradient covariance.
 Neighbouring pixels are so alike that Adam needs thousands of steps to find fine detail. This rotation whitens them.
 """
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+
+from sr360.recipe import Recipe
 
 LONGEST_AXIS = 512  # a longer one is not rotated
 REFRESH_STEPS = 10
@@ -92,3 +96,19 @@ def eigenvectors(covariance: Tensor) -> Tensor:
     """Strongest first. A gradient that is not finite gives any basis, and is reported through the loss."""
     vectors: Tensor = torch.linalg.eigh(covariance.double().nan_to_num(0, 0, 0)).eigenvectors
     return vectors.flip(1).to(covariance.dtype)
+
+
+def build_optimiser(factors: Mapping[nn.Parameter, float], recipe: Recipe) -> torch.optim.Optimizer:
+    """`factors` are those on the rate, for each weight that learns."""
+    by_factor = defaultdict(list)
+    for weight, factor in factors.items():
+        by_factor[factor].append(weight)
+    groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
+    if recipe.optimiser == "soap":
+        return Soap(groups, recipe.betas or (0.95, 0.95), recipe.weight_decay)
+    betas = recipe.betas or (0.9, 0.999)
+    if recipe.optimiser == "sgd":
+        return torch.optim.SGD(groups, momentum=betas[0], weight_decay=recipe.weight_decay)
+    return torch.optim.Adam(groups, betas=betas, weight_decay=recipe.weight_decay, foreach=True)
+
+

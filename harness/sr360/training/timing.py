@@ -1,39 +1,39 @@
-"""A short measurement from which the time of a whole training is estimated. It needs no data."""
+"""A short measurement from which the time of a whole training or run is estimated. It needs no data."""
 
 import itertools
 from functools import partial
 
 import torch
 
-from sr360.tasks import Job, Trial
+from sr360.tasks import Job, Timed, TimeSteps
 from sr360.training.distributed import Ranks
 from sr360.training.trainer import Trainer
+from sr360.worker.loading import ready_model
 from sr360.worker.profiling import median_seconds
-from sr360.worker.tracing import emit_result
 
 WIDEST_STRIP = 32  # wider work is measured at this width, and scaled
 MOST_STEPS = 100_000
 
 
-def run_trial(job: Job, trial: Trial) -> None:
-    recipe, synchronise = trial.recipe, torch.get_device_module(job.device).synchronize
-    trainer = Trainer(job, recipe, MOST_STEPS, Ranks(0, 1, job.device))
-    wanted = recipe.strip_width or trial.width
-    # A GPU would idle on a narrow strip, and has the time for the real one.
-    step_width, pass_width = (
-        min(width, WIDEST_STRIP) if job.device == "cpu" else width for width in (wanted, trial.width)
-    )
+def time_steps(job: Job, task: TimeSteps) -> Timed:
+    def seconds(work: partial[object], width: int, measured: int) -> float:
+        work()
+        return median_seconds([work], torch.get_device_module(job.device).synchronize) * width / measured
+
+    def narrowed(width: int) -> int:
+        """A GPU would idle on a narrow strip, and has the time for the real one."""
+        return min(width, -(-WIDEST_STRIP // job.multiple) * job.multiple) if job.device == "cpu" else width
 
     def noise(batch: int, width: int, scale: int = 1) -> torch.Tensor:
-        return torch.rand(batch, trial.height * scale, width * scale, 3, device=job.device).permute(0, 3, 1, 2)
+        return torch.rand(batch, 3, task.height * scale, width * scale, device=job.device)
 
-    batch = noise(recipe.batch, step_width), noise(recipe.batch, step_width, job.scale)
-    step = partial(trainer.step, itertools.repeat(batch))
-    step()
-    step_seconds = median_seconds([step], synchronise) * wanted / step_width
+    step_seconds = 0.0
+    if recipe := task.recipe:
+        trainer = Trainer(job, recipe, MOST_STEPS, Ranks(0, 1, job.device))
+        wanted = recipe.strip_columns(job.multiple) or task.width
+        batch = noise(recipe.batch, narrowed(wanted)), noise(recipe.batch, narrowed(wanted), job.scale)
+        step_seconds = seconds(partial(trainer.step, itertools.repeat(batch)), wanted, narrowed(wanted))
+    network = ready_model(job)
     with torch.no_grad():
-        forward = partial(trainer.network.eval(), noise(1, pass_width))
-        forward()
-        pass_seconds = median_seconds([forward], synchronise) * trial.width / pass_width
-    parameters = sum(weight.numel() for weight in trainer.objective.parameters())
-    emit_result("answer", step_seconds=step_seconds, pass_seconds=pass_seconds, parameters=parameters)
+        pass_seconds = seconds(partial(network, noise(1, narrowed(task.width))), task.width, narrowed(task.width))
+    return Timed(step_seconds, pass_seconds, sum(weight.numel() for weight in network.parameters()))

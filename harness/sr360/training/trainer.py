@@ -17,24 +17,11 @@ from sr360.recipe import Recipe
 from sr360.tasks import Job
 from sr360.training.distributed import Ranks
 from sr360.training.objective import Objective
-from sr360.training.optimisers import Soap
+from sr360.training.optimisers import build_optimiser
 from sr360.worker.feeding import Fed
 from sr360.worker.loading import load_strictly, renamed
 
 CHECKPOINT_FORMAT = 1
-
-
-def build_optimiser(objective: Objective, recipe: Recipe) -> torch.optim.Optimizer:
-    by_factor = defaultdict(list)
-    for weight, factor in objective.rate_factors(recipe.rate_factors).items():
-        by_factor[factor].append(weight)
-    groups = [{"params": weights, "factor": factor} for factor, weights in by_factor.items()]
-    if recipe.optimiser == "soap":
-        return Soap(groups, recipe.betas or (0.95, 0.95), recipe.weight_decay)
-    betas = recipe.betas or (0.9, 0.999)
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(groups, momentum=betas[0], weight_decay=recipe.weight_decay)
-    return torch.optim.Adam(groups, betas=betas, weight_decay=recipe.weight_decay, foreach=True)
 
 
 class Trainer:
@@ -44,7 +31,7 @@ class Trainer:
         self.network = Fed(self.objective.model, self.objective.feed, job.scale)
         self.shared = DistributedDataParallel(self.objective, find_unused_parameters=True) if ranks.size > 1 else None
         self.scaler = torch.GradScaler(job.device, enabled=recipe.precision == "float16")
-        self.optimiser = build_optimiser(self.objective, recipe)
+        self.optimiser = build_optimiser(self.objective.rate_factors(recipe.rate_factors), recipe)
         self.done = 0
         self.losses = torch.zeros(steps, device=job.device)  # kept on the device, so that a step never waits for it
         self.validations: dict[int, float] = {}  # WS-PSNR by step

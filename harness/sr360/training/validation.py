@@ -10,10 +10,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from sr360.tasks import Drifted, Progress
 from sr360.errors import MethodError
 from sr360.nn.latitude import row_weights
 from sr360.nn.pixels import to_levels
-from sr360.tasks import BEST_WEIGHTS, FINAL_WEIGHTS, Job, Training, emit
+from sr360.tasks import BEST_WEIGHTS, FINAL_WEIGHTS, Job, Train, emit
 from sr360.training.distributed import Ranks
 from sr360.training.samplers import read_pair
 from sr360.worker.behaviour import take_evidence
@@ -29,7 +30,7 @@ def validate(network: Fed, job: Job, names: list[str], ranks: Ranks) -> float:
     ranks.share_buffers(network.eval())
     decibels = []
     for name in names[ranks.rank :: ranks.size]:
-        emit("alive")
+        emit(Progress())
         small, reference = (columns.swapaxes(0, 1) for columns in read_pair(job.inputs, name))
         output = enlarge(network, seeded_input(small, network, job.device), job.scale, name)
         error = to_levels(output)[0].permute(1, 2, 0).float() - torch.tensor(reference, device=job.device)
@@ -59,20 +60,20 @@ def narrowed(tensor: Tensor) -> Tensor:
     return tensor.half() if (error <= LARGEST_ROUNDING * tensor.double().flatten(1).norm(dim=1)).all() else tensor
 
 
-def write_final_weights(job: Job, training: Training, ranks: Ranks) -> None:
+def write_final_weights(job: Job, task: Train, ranks: Ranks) -> None:
     """They are tried in a network that is built afresh, as a run will build it."""
     ranks.total(0)  # the leader may still be writing
     best, model = job.outputs / BEST_WEIGHTS, build_model(job).eval()
-    record, stored = read_record(best) | training.record, safetensors.torch.load_file(best)
+    record, stored = read_record(best) | task.record, safetensors.torch.load_file(best)
     exact = renamed({name: stored[name] for name in record.pop("names", stored)}, model)
     load_strictly(model, exact)
-    network, images = Fed.fitted(model, job), training.val or training.train[:STAND_INS]
+    network, images = Fed.fitted(model, job), task.val or task.train[:STAND_INS]
 
     def score(state: Mapping[str, Tensor]) -> float:
         load_strictly(model, state)
         return validate(network, job, images, ranks)
 
-    reported = record["val_ws_psnr"] if training.val else score(exact)
+    reported = record["val_ws_psnr"] if task.val else score(exact)
     kernels = dict(model.named_parameters(remove_duplicate=False))
     state = {key: narrowed(tensor) if key in kernels else tensor for key, tensor in exact.items()}
     narrow = math.nan
@@ -80,8 +81,8 @@ def write_final_weights(job: Job, training: Training, ranks: Ranks) -> None:
         narrow = score(state)
     if not math.isclose(narrow, reported, abs_tol=LARGEST_DRIFT):
         state = dict(exact)
-        if not math.isclose(found := score(state), reported, abs_tol=LARGEST_DRIFT) and training.val:
-            emit("unsaved", reported=reported, found=found)
+        if not math.isclose(found := score(state), reported, abs_tol=LARGEST_DRIFT) and task.val:
+            emit(Drifted(reported, found))
             record["val_ws_psnr"] = round(found, 4)
     if ranks.leads:
         record |= {"format": FORMAT, "evidence": take_evidence(network, job, *record["start"]["size"])}

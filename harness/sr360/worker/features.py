@@ -7,6 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from sr360.tasks import Output
 from sr360.images import read_image, write_image
 from sr360.nn.pixels import to_levels
 from sr360.tasks import Job
@@ -37,4 +38,6 @@ def save_features(network: Fed, job: Job, pattern: str) -> None:
     for number in shown_blocks(len(blocks)):
         blocks[number - 1].register_forward_hook(partial(_save, job, number))
     enlarge(network, seeded_input(read_image(job.inputs / "image.png"), network, job.device), job.scale, "image")
-    emit_result("features", blocks=[number for number in shown_blocks(len(blocks)) if job.output(str(number)).exists()])
+    for name in map(str, shown_blocks(len(blocks))):
+        if job.output(name).exists():
+            emit_result(Output(name))

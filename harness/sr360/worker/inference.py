@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
+from sr360.tasks import Output, Upscale
 from sr360.errors import MethodError
 from sr360.images import Picture, read_image, write_image
 from sr360.levels import Level, Strictness, level_problem
@@ -60,14 +61,14 @@ def enlarge(network: Network, image: Tensor, scale: int, name: str, strictness: 
     return output
 
 
-def upscale_files(model: nn.Module, network: Network, job: Job) -> None:
+def upscale_files(model: nn.Module, network: Network, job: Job, task: Upscale) -> None:
     def read(name: str) -> Picture:
         return read_image(job.inputs / f"{name}.png")
 
-    for name, small in zip(job.upscale, read_ahead(read, job.upscale), strict=True):
-        output = enlarge(network, seeded_input(small, model, job.device), job.scale, name, job.strictness)
+    for name, small in zip(task.images, read_ahead(read, task.images), strict=True):
+        output = enlarge(network, seeded_input(small, model, job.device), job.scale, name, task.strictness)
         write_image(job.output(name), to_levels(output)[0].permute(1, 2, 0).contiguous().cpu().numpy())
-        emit_result("image", name=name, largest=float(output.amax()))
+        emit_result(Output(name, largest=float(output.amax())))
 
 
 def is_compiled(job: Job) -> bool:

@@ -9,6 +9,7 @@ from types import ModuleType
 import torch
 from torch import Tensor, nn
 
+from sr360.tasks import Examined, ExamineWeights
 from sr360.errors import MethodError, UntrainedError
 from sr360.files import digest
 from sr360.tasks import Job
@@ -99,9 +100,9 @@ def _with_weights(model: nn.Module, job: Job, state: Mapping[str, Tensor]) -> Fe
     return network
 
 
-def ready_model(job: Job) -> Fed:
-    """The job's network in evaluation mode."""
-    model = build_model(job)
+def ready_model(job: Job, module: nn.Module | None = None) -> Fed:
+    """The job's network, or else the given one, in evaluation mode."""
+    model = build_model(job) if module is None else module.to(job.device)
     if job.weights:
         return _with_weights(model, job, read_state(job.weights, job.entry).tensors)
     if is_trainable(model) and not job.allow_untrained:
@@ -109,7 +110,7 @@ def ready_model(job: Job) -> Fed:
     return Fed.fitted(model.eval(), job)
 
 
-def examine_weights(job: Job) -> None:
+def examine_weights(job: Job, task: ExamineWeights) -> Examined:
     """Says whether the weights are this network's, and which entry they are. On request it takes their evidence."""
     assert job.weights is not None
     model, state = build_model(job), read_state(job.weights, job.entry)
@@ -117,5 +118,5 @@ def examine_weights(job: Job) -> None:
         network = _with_weights(model, job, state.tensors)
     except (MisfitError, UntrainedError):
         network = None
-    evidence = take_evidence(network, job, *job.evidence_size) if network and job.evidence_size else None
-    emit_result("answer", fits=bool(network), entry=state.entry, other_entries=state.other_entries, evidence=evidence)
+    evidence = take_evidence(network, job, *task.evidence_size) if network and task.evidence_size else None
+    return Examined(bool(network), state.entry, state.other_entries, evidence)

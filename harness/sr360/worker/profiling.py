@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from sr360.tasks import Costs, Progress, Upscale
 from sr360.images import read_image
 from sr360.tasks import Job, emit
 from sr360.worker.flops import counting
@@ -33,7 +34,7 @@ def median_seconds(passes: Sequence[Callable[[], object]], synchronise: Callable
             synchronise()
             seconds.append(time.perf_counter() - start)
             if seconds[-1] > SLOW_PASS_SECONDS:
-                emit("alive")
+                emit(Progress())
     return statistics.median(seconds)
 
 
@@ -53,32 +54,32 @@ def peak_bytes(run: Callable[[], object], device: str) -> int:
 
 
 @torch.no_grad()
-def profile(model: nn.Module, network: Network, job: Job) -> dict[str, Any]:
+def profile(model: nn.Module, network: Network, job: Job, task: Upscale) -> Costs:
     """`network` is the model in the job's precision. Operations are counted on the model itself."""
     images: dict[str, Tensor] = {
-        name: as_input(read_image(job.inputs / f"{name}.png"), job.device) for name in job.profile
+        name: as_input(read_image(job.inputs / f"{name}.png"), job.device) for name in task.timed
     }
     first, image = next(iter(images.items()))
     for each in images.values() if is_compiled(job) else ():
-        emit("alive")
+        emit(Progress())
         network(each)
     # In float32 this pass is also the warm-up, so tables that a network builds once count towards its memory.
     peak = peak_bytes(partial(enlarge, network, image, job.scale, first), job.device)
     held = sum(tensor.nbytes for tensor in (*model.parameters(), *model.buffers(), image))
 
-    counted = list(images.values()) if job.count_every_input else [image]
+    counted = list(images.values()) if task.count_every_input else [image]
     with counting(model) as count:
         for image in counted:
-            emit("alive")
+            emit(Progress())
             model(image)
 
-    emit("alive")
+    emit(Progress())
     passes = [partial(network, image) for image in images.values()]
-    return {
-        "params": sum(weight.numel() for weight in model.parameters()),
-        "macs": count.macs / len(counted),
-        "uncounted": sorted(count.uncounted),
-        "seconds": median_seconds(passes, torch.get_device_module(job.device).synchronize),
-        "peak_bytes": peak + held,
-        "timing": "forward" if job.precision == "float32" or is_compiled(job) else "uncompiled",
-    }
+    return Costs(
+        seconds=median_seconds(passes, torch.get_device_module(job.device).synchronize),
+        timing="forward" if job.precision == "float32" or is_compiled(job) else "uncompiled",
+        params=sum(weight.numel() for weight in model.parameters()),
+        macs=count.macs / len(counted),
+        peak_bytes=peak + held,
+        uncounted=sorted(count.uncounted),
+    )

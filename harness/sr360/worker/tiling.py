@@ -12,6 +12,7 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
+from sr360.tasks import Output, Progress, UpscaleTiled
 from sr360.images import read_image, write_image
 from sr360.nn.pixels import to_levels
 from sr360.tasks import Job, emit
@@ -61,7 +62,7 @@ def upscale_in_strips(
         output[..., start * scale : stop * scale] = to_levels(strip[..., :-fade])
         heads.append(strip[..., :fade].clone())
         tails.append(strip[..., -fade:].clone())
-        emit("strip", done=stop, total=width)
+        emit(Progress(stop, width))
     for start, head, tail_before in zip(starts, heads, [tails[-1], *tails[:-1]], strict=True):
         output[..., start * scale : start * scale + fade] = to_levels(torch.lerp(tail_before, head, ramp))
     return output
@@ -80,12 +81,12 @@ def _in_strips(network: Callable[[Tensor], Tensor], image: Tensor, job: Job) -> 
 
 
 @torch.no_grad()
-def enlarge_seamlessly(model: nn.Module, whole: Network, job: Job) -> None:
-    for name in job.upscale:
+def upscale_tiled(model: nn.Module, whole: Network, job: Job, task: UpscaleTiled) -> None:
+    for name in task.images:
         image = seeded_input(read_image(job.inputs / f"{name}.png"), model, job.device)
-        network = partial(enlarge, whole, scale=job.scale, name=name, strictness=job.strictness)
+        network = partial(enlarge, whole, scale=job.scale, name=name, strictness=task.strictness)
         levels = _in_strips(network, image, job)
         whole_only = levels is None
         levels = to_levels(network(image)).cpu() if levels is None else levels
         write_image(job.output(name), levels[0].permute(1, 2, 0).numpy())
-        emit("image", name=name, whole_only=whole_only)
+        emit(Output(name, whole_only=whole_only))

@@ -18,6 +18,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, Literal
 
+from sr360.tasks import Event, Loaded
 from sr360.tasks import Job, emit
 from sr360.worker.dependencies import CHANGED, PACKAGE, STATES, Dependencies, variable_state
 
@@ -178,7 +179,7 @@ class Trace:
                 self.noted[kind][name] = CHANGED
         now = {kind: dict(states) for kind, states in self.noted.items() if states}
         if now != self.reported:
-            emit("loaded", dependencies=now)
+            emit(Loaded(now))
             self.reported = now
 
 
@@ -266,8 +267,8 @@ def has_program(name: str) -> bool:
     return bool(_trace.noted["programs"][name])
 
 
-def emit_result(kind: str, **details: object) -> None:
+def emit_result(event: Event) -> None:
     """Says first what has been loaded, if that is news, so that the result is stored with it."""
     if _trace.job:
         _quietly(_trace.report)
-    emit(kind, **details)
+    emit(event)

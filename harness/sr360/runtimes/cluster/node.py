@@ -56,15 +56,7 @@ def software(setting: Setting, method: Method) -> Iterator[dict[str, str] | Exce
 
 def run(setting: Setting, method: Method, job: Job, log: Path) -> Iterator[Event | Exception]:
     """The job's events, and its failure as a value: an error that Ray raises then means that the node is at fault."""
-    events: queue.SimpleQueue[Event | Exception | None] = queue.SimpleQueue()
-
-    def work() -> None:
-        try:
-            setting.runtime().run(method, job, log, events.put)
-        except Exception as error:
-            events.put(error)
-        events.put(None)
-
-    threading.Thread(target=work, daemon=True).start()
-    while (event := events.get()) is not None:
-        yield event
+    try:
+        yield from setting.runtime().run(method, job, log)
+    except Exception as error:
+        yield error

@@ -11,10 +11,10 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from sr360.tasks import Event, Output, TimeSteps, Upscale, UpscaleTiled
 from sr360.console import say
 from sr360.errors import InputError, MethodError, refuse_all
 from sr360.plugins.method import Method
-from sr360.runtimes.base import Listener
 from sr360.runtimes.cluster import node
 from sr360.runtimes.cluster.slots import Slot, Slots
 from sr360.store import Store
@@ -111,13 +111,16 @@ class RayRuntime:
             *_, self._software[method.folder] = self._values(node.software, lambda: (method,), timed=False)
         return self._software[method.folder]
 
-    def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
-        done: set[str] = set()
+    def run(self, method: Method, job: Job, log: Path) -> Iterator[Event]:
+        task, done = job.task, set[str]()
 
         def remaining() -> tuple[Method, Job, Path]:
-            return method, replace(job, upscale=[name for name in job.upscale if name not in done]), log
+            if not isinstance(task, Upscale | UpscaleTiled):
+                return method, job, log
+            return method, replace(job, task=replace(task, images=[name for name in task.images if name not in done])), log
 
-        for event in self._values(node.run, remaining, timed=bool(job.profile or job.trial)):
-            if event["kind"] == "image":
-                done.add(event["name"])
-            listen(event)
+        timed = isinstance(task, TimeSteps) or (isinstance(task, Upscale) and bool(task.timed))
+        for event in self._values(node.run, remaining, timed):
+            if isinstance(event, Output):
+                done.add(event.name)
+            yield event

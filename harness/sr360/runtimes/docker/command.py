@@ -8,7 +8,7 @@ from pathlib import Path
 from sr360.data.pairing import claims_by_name
 from sr360.errors import InputError, MethodError
 from sr360.images import find_images, opened, read_image, upright_size, write_image
-from sr360.levels import Level, level_problem
+from sr360.levels import Level, Strictness, level_problem
 from sr360.tasks import Job
 
 
@@ -20,7 +20,7 @@ def filled(command: list[str], job: Job) -> list[str]:
     return [re.sub(r"\{(\w+)\}", lambda match: values.get(match[1], match[0]), word) for word in command]
 
 
-def collect(job: Job, written: Path, names: Iterable[str]) -> None:
+def collect(job: Job, written: Path, names: Iterable[str], strictness: Strictness) -> None:
     """Checks what the command wrote for each input, and saves it under the input's name in the job's outputs."""
     try:
         claims = claims_by_name(find_images(written), [path.stem for path in job.inputs.iterdir()])
@@ -39,7 +39,7 @@ def collect(job: Job, written: Path, names: Iterable[str]) -> None:
             if size != expected:
                 raise MethodError("The output for '{}' is {}×{}, not {}×{}.".format(name, *size, *expected))
             given, made = read_image(job.inputs / f"{name}.png"), read_image(path)
-            if problem := level_problem(Level.of_picture(given), Level.of_picture(made), job.strictness):
+            if problem := level_problem(Level.of_picture(given), Level.of_picture(made), strictness):
                 raise MethodError(f"The output for '{name}' {problem}, in 0–1.")
             write_image(job.output(name), made)
     except InputError as error:

@@ -1,14 +1,16 @@
 """The Docker runtime."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import docker
 
+from sr360.tasks import Costs, Loaded, Output, Upscale
 from sr360.errors import MethodError
 from sr360.plugins.method import Limits, Method
-from sr360.runtimes.base import Listener, copy_to_log, deadline, ending, relay
+from sr360.runtimes.base import copy_to_log, deadline, ending, relay
 from sr360.runtimes.docker import command
 from sr360.runtimes.docker.blueprints import METHOD_IN_IMAGE, base_blueprint, command_blueprint, torch_blueprint
 from sr360.runtimes.docker.builder import Builder
@@ -75,49 +77,43 @@ class DockerRuntime:
                 running.wait()
         return self.builder.image(base)
 
-    def run(self, method: Method, job: Job, log: Path, listen: Listener) -> None:
+    def run(self, method: Method, job: Job, log: Path) -> Iterator[Event]:
         limits = method.limits.model_copy(update=self.limits)
         with self.store.scratch() as scratch:
-            (self._run_command if method.command else self._run_worker)(method, job, limits, scratch, log, listen)
+            for event in (self._run_command if method.command else self._run_worker)(method, job, limits, scratch, log):
+                if not isinstance(event, Loaded):  # all that it can load is in its image
+                    yield event
 
-    def _run_worker(self, method: Method, job: Job, limits: Limits, scratch: Path, log: Path, listen: Listener) -> None:
+    def _run_worker(self, method: Method, job: Job, limits: Limits, scratch: Path, log: Path) -> Iterator[Event]:
         inside, mounts = _seen_from_inside(job)
         mounts[DESCRIPTION] = scratch / "job.json"
         mounts[DESCRIPTION].write_text(inside.to_json(), encoding="utf-8")
-
-        def pass_on(event: Event) -> None:
-            if event["kind"] != "loaded":  # all that it can load is in its image
-                listen(event)
-
-        worker = ["python3", "-m", "sr360.worker", DESCRIPTION]
+        worker = ["python3", "-m", "sr360.serve", DESCRIPTION]
         with (
             self.sandbox.run(self._image(method)[1], worker, limits, mounts, job.outputs, log) as running,
             deadline(limits.timeout, running.kill) as renew,
         ):
-            finished = relay(running.lines, log, pass_on, renew)
+            finished = yield from relay(running.lines, log, renew)
             status, _ = running.wait()
             if not finished:
                 raise MethodError(ending(128 - status if status > 128 else status))
 
-    def _run_command(
-        self, method: Method, job: Job, limits: Limits, scratch: Path, log: Path, listen: Listener
-    ) -> None:
+    def _run_command(self, method: Method, job: Job, limits: Limits, scratch: Path, log: Path) -> Iterator[Event]:
         assert method.command is not None
+        assert isinstance(task := job.task, Upscale)
         if job.precision != "float32":
             raise MethodError("A command chooses its own precision, so it cannot run with --precision.")
         inside, mounts = _seen_from_inside(job)
-        count = len({*job.upscale, *job.profile})
-        words = command.filled(method.command, inside)
+        names, words = dict.fromkeys([*task.images, *task.timed]), command.filled(method.command, inside)
         with (
             self.sandbox.run(self._image(method)[1], words, limits, mounts, scratch, log) as running,
-            deadline(limits.timeout * count, running.kill),
+            deadline(limits.timeout * len(names), running.kill),
         ):
             last_line = copy_to_log(running.lines, log)
             status, seconds = running.wait()
             if status:
                 raise MethodError(f"Its command ended with status {status}. {last_line}".strip())
-        command.collect(job, scratch, dict.fromkeys([*job.upscale, *job.profile]))
-        if job.profile:
-            listen({"kind": "profile", "cost": {"seconds": seconds / count, "timing": "wall"}})
-        for name in job.upscale:
-            listen({"kind": "image", "name": name})
+        command.collect(job, scratch, names, task.strictness)
+        if task.timed:
+            yield Costs(seconds / len(names), "wall")
+        yield from map(Output, task.images)

@@ -11,7 +11,7 @@ import PIL
 from sr360.data.panorama import Panorama
 from sr360.files import digest, remembered_sha256
 from sr360.plugins.code import method_files
-from sr360.plugins.method import Variant
+from sr360.study.candidate import Candidate
 
 DEGRADING, UNPACKING = "90ddf28446c3a99c09c4a61085f86a82", "48997a09633cad353581322b8c0068bf"
 FILES = {
@@ -50,22 +50,22 @@ UNUSED = [
 
 
 def folder_names(
-    variant: Variant, train: Sequence[Panorama], val: Sequence[Panorama], degradation: str, seed: int, processes: int
+    candidate: Candidate, train: Sequence[Panorama], val: Sequence[Panorama], degradation: str, seed: int, processes: int
 ) -> set[str]:
-    folder, inputs = variant.method.folder, digest(variant.scale, degradation, DEGRADING, PIL.__version__)
+    folder, inputs = candidate.method.folder, digest(candidate.scale, degradation, DEGRADING, PIL.__version__)
     stems = [
-        digest(image.sha256, image.input_sha256(variant.scale) if degradation == "ready-made" else None, inputs)
+        digest(image.sha256, image.input_sha256(candidate.scale) if degradation == "ready-made" else None, inputs)
         for image in (*train, *val)
     ]
     own = [
         (path.relative_to(folder).as_posix(), remembered_sha256(path))
-        for path in method_files(variant.method)
+        for path in method_files(candidate.method)
         if path != folder / "method.toml"
     ]
     codes = (digest([*(item for item in FILES.items() if item[0] not in unused), *own]) for unused in UNUSED)
     rest = (
-        variant.settings,
-        asdict(variant.recipe),
+        candidate.settings,
+        asdict(candidate.recipe),
         seed,
         digest(stems, UNPACKING),
         list(map(str, range(len(train)))),

@@ -1,11 +1,13 @@
 """What a training is asked to do, and which training in the store already does that."""
 
+import shlex
 import uuid
 from dataclasses import asdict
 
 from filelock import FileLock
 
 from sr360 import __version__
+from sr360.study.weights.trainings import latest_first
 from sr360.console import say
 from sr360.data.dataset import Dataset
 from sr360.data.degrade import require_inputs
@@ -13,8 +15,8 @@ from sr360.data.leaks import identities
 from sr360.errors import InputError, unknown_name
 from sr360.files import digest, write_json
 from sr360.plugins.code import source_digest
-from sr360.plugins.method import Variant
-from sr360.study.context import Experiment
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
 from sr360.study.training import first_release
 from sr360.study.weights.file import Record, Weights, images_digest, recipe_of
 from sr360.study.weights.recognition import recognised
@@ -24,111 +26,107 @@ from sr360.tasks import rank_and_size
 from sr360.worker.evidence import same_start
 
 
-def describe(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int) -> Record:
+def describe(context: Context, candidate: Candidate, dataset: Dataset) -> Record:
     """What the weights will say of their origin. The device and the runtime are no part of it."""
-    train, val, scale = dataset.images("train"), dataset.splits.get("val", []), variant.scale
-    require_inputs([*train, *val], scale, experiment.protocol)
-    ready_made, processes = experiment.protocol.degradation == "ready-made", rank_and_size()[1]
+    train, val, scale = dataset.images("train"), dataset.splits.get("val", []), candidate.scale
+    require_inputs([*train, *val], scale, candidate.protocol)
+    ready_made, processes = candidate.protocol.degradation == "ready-made", rank_and_size()[1]
     widths = [image.trimmed_size(scale)[0] // scale for image in train]
     return {
-        "method": variant.method.name,
-        "preset": variant.preset,
+        "method": candidate.method.name,
+        "preset": candidate.preset,
         "scale": scale,
-        "settings": variant.settings,
-        "code": source_digest(variant.method.folder),
-        "command": experiment.command_line,
+        "settings": candidate.settings,
+        "code": source_digest(candidate.method.folder),
+        "command": shlex.join(context.command),
         "sr360": __version__,
         "dataset": dataset.name,
-        "degradation": experiment.protocol.degradation,
+        "degradation": candidate.protocol.degradation,
         "inputs": digest(sorted(image.input_sha256(scale) for image in (*train, *val))) if ready_made else None,
-        "recipe": asdict(variant.recipe),
-        "seed": seed,
-        "steps": variant.recipe.total_steps(widths, processes, variant.method.multiple),
+        "recipe": asdict(candidate.recipe),
+        "seed": candidate.seed or 0,
+        "steps": candidate.recipe.total_steps(widths, processes, candidate.method.multiple),
         "processes": processes,
         "train": identities(train),
         "val": identities(val),
     }
 
 
-def _same_task(record: Record, asked: Record, variant: Variant) -> bool:
+def _same_task(record: Record, asked: Record, candidate: Candidate) -> bool:
     """Whether two trainings differ in nothing but, perhaps, the method's code and the order of their images."""
 
     def task(each: Record) -> object:
         data = images_digest(each), images_digest(each, "val"), each["degradation"], each.get("inputs", asked["inputs"])
         return recipe_of(each), each["seed"], each["processes"], data
 
-    return "recipe" in record and has_settings(record, variant) and task(record) == task(asked)
+    return "recipe" in record and has_settings(record, candidate) and task(record) == task(asked)
 
 
-def _latest_first(experiment: Experiment, variant: Variant) -> list[StoredTraining]:
-    return sorted(stored_trainings(experiment.store, variant).values(), key=lambda each: -each.time)
-
-
-def trained_as_asked(experiment: Experiment, variant: Variant, dataset: Dataset, seed: int) -> Weights | None:
+def trained_as_asked(context: Context, candidate: Candidate, dataset: Dataset) -> Weights | None:
     """Weights that `harness train` would only make again. A budget in epochs may have been shared among processes."""
-    if experiment.store.fresh:
+    if context.store.fresh:
         return None
-    asked, own = describe(experiment, variant, dataset, seed), _latest_first(experiment, variant)
-    for weights in filter(None, [shipped(variant), *(each.weights() for each in own if each.finished)]):
-        free = {key: weights.record.get(key) for key in ("processes", "steps") if variant.recipe.epochs}
-        if _same_task(weights.record, asked | free, variant):
-            weights = recognised(experiment, variant, weights)
+    asked, own = describe(context, candidate, dataset), latest_first(context.store, candidate)
+    for weights in filter(None, [shipped(candidate), *(each.weights() for each in own if each.finished)]):
+        free = {key: weights.record.get(key) for key in ("processes", "steps") if candidate.recipe.epochs}
+        if _same_task(weights.record, asked | free, candidate):
+            weights = recognised(context, candidate, weights)
             if weights.standing == "same":
                 return weights
     return None
 
 
-def _has_todays_method(experiment: Experiment, variant: Variant, earlier: StoredTraining, asked: Record) -> bool:
+def _has_todays_method(context: Context, candidate: Candidate, earlier: StoredTraining, asked: Record) -> bool:
     """Its network, loss and initial weights."""
     if earlier.finished:
-        return recognised(experiment, variant, earlier.weights()).standing == "same"
+        return recognised(context, candidate, earlier.weights()).standing == "same"
     if "start" in earlier.record:
         return same_start(earlier.record["start"], asked["start"])
     return bool(earlier.record.get("code") == asked["code"])
 
 
-def _earlier(experiment: Experiment, variant: Variant, dataset: Dataset, asked: Record) -> StoredTraining | None:
+def _earlier(context: Context, candidate: Candidate, dataset: Dataset, asked: Record) -> StoredTraining | None:
     """The latest training that this one repeats or continues."""
     # Under torchrun, another process may just have made the folder of a fresh training.
-    trainings = [each for each in _latest_first(experiment, variant) if not (experiment.store.fresh and each.begun)]
-    alike = [each for each in trainings if _same_task(each.record, asked, variant)]
-    if found := next((each for each in alike if _has_todays_method(experiment, variant, each, asked)), None):
+    trainings = [each for each in latest_first(context.store, candidate) if not (context.store.fresh and each.begun)]
+    alike = [each for each in trainings if _same_task(each.record, asked, candidate)]
+    if found := next((each for each in alike if _has_todays_method(context, candidate, each, asked)), None):
         return found
     if mute := [each for each in trainings if each.begun and not each.record]:
         splits = dataset.images("train"), dataset.splits.get("val", [])
-        names = first_release.folder_names(variant, *splits, asked["degradation"], asked["seed"], asked["processes"])
+        names = first_release.folder_names(candidate, *splits, asked["degradation"], asked["seed"], asked["processes"])
         if found := next((each for each in mute if each.folder.name in names), None):
             return found
     for each in (each for each in (*alike, *mute) if each.begun and rank_and_size()[0] == 0):
         cause = "had another network, loss or start" if each.record else "may have had other code or data"
         remedy = "It is kept." if each.finished else f"To go on from it all the same, pass --resume {each.name}."
-        say(f"{variant.title}: the training {each.name} {cause}. {remedy}", "yellow")
+        say(f"{candidate.title}: the training {each.name} {cause}. {remedy}", "yellow")
     return None
 
 
-def _named(experiment: Experiment, variant: Variant, asked: Record, name: str) -> StoredTraining:
-    trainings = stored_trainings(experiment.store, variant)
+def _named(context: Context, candidate: Candidate, asked: Record, name: str) -> StoredTraining:
+    trainings = stored_trainings(context.store, candidate)
     if not (training := trainings.get(name)):
         raise unknown_name("training to resume", name, trainings)
     if training.finished:
-        raise InputError(f"{name} is finished. Score it with --weights {variant.method.name}={name}.")
-    if training.record and not _same_task(training.record, asked, variant):
+        raise InputError(f"{name} is finished. Score it with --weights {candidate.method.name}={name}.")
+    if training.record and not _same_task(training.record, asked, candidate):
         raise InputError(f"{name} had other images, settings, recipe or seed than this command: see `harness cache`.")
     return training
 
 
 def claim(
-    experiment: Experiment, variant: Variant, dataset: Dataset, asked: Record, resume: str | None
+    context: Context, candidate: Candidate, dataset: Dataset, asked: Record, resume: str | None
 ) -> tuple[StoredTraining, Record]:
     """The training's folder, and its record. The lock lets the processes of torchrun agree on a new one."""
-    parent = trainings_folder(experiment.store, variant)
+    parent = trainings_folder(context.store, candidate)
     parent.mkdir(parents=True, exist_ok=True)
     with FileLock(f"{parent}.lock"):
-        found = _named(experiment, variant, asked, resume) if resume else _earlier(experiment, variant, dataset, asked)
+        found = _named(context, candidate, asked, resume) if resume else _earlier(context, candidate, dataset, asked)
         training = found or StoredTraining(parent / uuid.uuid4().hex[:16])
         if training.finished:
             return training, training.record
-        if training.record.get("adopted") or (resume and not _has_todays_method(experiment, variant, training, asked)):
+        if training.record.get("adopted") or (resume and not _has_todays_method(context, candidate, training, asked)):
             asked = asked | {"adopted": True}
         write_json(training.folder / DESCRIPTION, asked)
     return training, asked

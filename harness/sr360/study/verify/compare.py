@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from sr360.study.context import Context
 from sr360.results.files import METRICS, Results, means, of_row
 from sr360.results.record import unlike_images, unlike_inputs
 from sr360.study.finding import Finding
-from sr360.study.verify.repeat import AtHand, Repeat, repeat
+from sr360.study.verify.repeat import Materials, Repeat, repeat
 
 # Other hardware rounds differently, which moves a few pixels by one level.
 TOLERANCES = {"ws_psnr": 0.002, "ws_ssim": 5e-5, "vp_psnr": 0.002, "vp_ssim": 5e-5}
@@ -21,10 +22,10 @@ def _changes(before: Mapping[str, Any], now: Mapping[str, Any]) -> str:
     return "; ".join(f"{name} was {before.get(name)}, is {now.get(name)}" for name in names)
 
 
-def _circumstances(before: dict[str, Any], now: dict[str, Any]) -> Iterator[Finding]:
+def _circumstances(before: Mapping[str, Any], now: Mapping[str, Any]) -> Iterator[Finding]:
     """What may explain a difference, without being one."""
 
-    def facts(record: dict[str, Any]) -> dict[str, dict[str, Any]]:
+    def facts(record: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         machine = record.get("machine", {})
         return {
             "versions": record["versions"],
@@ -91,7 +92,7 @@ def _judge(row: Any, kept: Results, repeated: Repeat, unlike: list[str]) -> tupl
 
 
 def _findings(kept: Results, repeated: Repeat) -> Iterator[Finding]:
-    now = repeated.results.record if repeated.results else {}
+    now: Any = repeated.results.record if repeated.results else {}
     if now:
         yield from _circumstances(kept.record, now)
     if unlike := sorted({*unlike_images(kept.record, now), *unlike_inputs(kept.record, now)}):
@@ -104,10 +105,12 @@ def _findings(kept: Results, repeated: Repeat) -> Iterator[Finding]:
         yield Finding(f"{row.label} ×{row.scale}".removesuffix(" ×<NA>"), verdict, " ".join([*differences, *gaps]))
 
 
-def verify(kept: Results, at_hand: AtHand) -> Iterator[tuple[str, list[Finding]]]:
-    """The findings for the run, and then for each of its studies."""
-    for name, run in {"The run": kept, **{f"The {name} study": study for name, study in kept.studies.items()}}.items():
-        if (run.summary["status"] == "ok").any():
-            with at_hand.store.scratch() as scratch:
-                repeated = repeat(run, at_hand, scratch)
-            yield name, list(_findings(run, repeated))
+def verify(kept: Results, context: Context, materials: Materials) -> Iterator[tuple[str, list[Finding]]]:
+    """The findings for each test set of the run, and then of each of its groups."""
+    runs = {"The run": kept, **{f"The {name} group": group for name, group in kept.groups.items()}}
+    parts = [(title, name, part) for title, run in runs.items() for name, part in run.by_test_set().items()]
+    alone = len({part.record["dataset"]["argument"] for *_, part in parts if "dataset" in part.record}) < 2
+    for title, name, part in parts:
+        if (part.summary["status"] == "ok").any():
+            findings = _findings(part, repeat(part, context, materials, alone=alone))
+            yield title + f" on {name}" * bool(name), list(findings)

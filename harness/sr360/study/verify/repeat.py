@@ -1,8 +1,9 @@
 """Repeats a run from its record.
 
-The record may be someone else's. Its command is never run, and it can name only methods that this machine already has.
+The record may be someone else's. Its command is never run, and it can name only methods that the user trusts.
 """
 
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,35 +12,33 @@ from typing import Any
 from sr360.errors import InputError
 from sr360.files import file_sha256
 from sr360.metrics.protocols import find_protocol
-from sr360.pipeline.outcome import Outcome
-from sr360.pipeline.profiling import measure_costs
 from sr360.plugins.dataset import known_datasets
 from sr360.plugins.discovery import known_methods, read_method
-from sr360.plugins.method import Method, Variant
+from sr360.plugins.method import Method
 from sr360.results.files import Results
-from sr360.runtimes.base import Runtime
 from sr360.store import Store
-from sr360.study.context import Experiment
+from sr360.study.candidate import Candidate
+from sr360.study.context import Context
 from sr360.study.folder_scores import score_folders
-from sr360.study.running import measure
+from sr360.study.measuring import measure, measure_costs
+from sr360.study.spec import IN_MEMORY, Study
 from sr360.study.weights.choice import trained_here
 from sr360.study.weights.file import Weights
 from sr360.study.weights.recognition import recognised
-from sr360.study.weights.sources import RELEASED_ORIGIN, named_weights, shipped
+from sr360.study.weights.sources import RELEASED_ORIGIN, shipped, with_named_weights
 
 Key = tuple[str, int, int | None]  # a row's name, its scale and one of its seeds
 NOT_HERE = "The recorded weights are not here. Name them with --weights."
 
 
 @dataclass(frozen=True)
-class AtHand:
-    """What this machine offers for the repeat."""
+class Materials:
+    """What the user offers for the repeat."""
 
-    methods: dict[str, Method]
-    runtime: Runtime
-    store: Store
-    dataset: str | None
-    weights: dict[str, str]
+    methods: Mapping[str, Method]
+    datasets: Sequence[str] = ()
+    weights: Mapping[str, Sequence[str]] = field(default_factory=dict)  # sources, by method
+    packed: Mapping[str, Path] = field(default_factory=dict)  # an archive's weights, by hash
 
 
 @dataclass(frozen=True)
@@ -49,7 +48,7 @@ class Repeat:
     doubts: dict[Key, str] = field(default_factory=dict)
 
 
-def trusted_methods(folder: Path, named: list[Path]) -> dict[str, Method]:
+def trusted_methods(folder: Path, named: Sequence[Path]) -> dict[str, Method]:
     """Those that `harness methods` lists, unless they came with the results, and those that the user names."""
     for plugin in known_datasets().values():
         if plugin.folder.is_relative_to(folder.resolve()):
@@ -60,63 +59,87 @@ def trusted_methods(folder: Path, named: list[Path]) -> dict[str, Method]:
     return listed | {method.name: method for method in (read_method(path, str(path)) for path in named)}
 
 
-def _is_recorded(weights: Weights, told: dict[str, Any]) -> bool:
+def is_recorded(weights: Weights, told: Mapping[str, Any]) -> bool:
     """A file to which evidence was added later names the one that it was."""
     return told.get("sha256") in (weights.sha256 or file_sha256(weights.path), weights.record.get("formerly", ""))
 
 
-def _recorded_weights(experiment: Experiment, variant: Variant, told: dict[str, Any]) -> Weights | None:
-    """By their hash. Failing that, those that the user named, or the authors'."""
-    for weights in filter(None, (shipped(variant), *trained_here(experiment, variant))):
-        if _is_recorded(weights, told):
-            return weights
-    released = "released" if str(told.get("origin")).startswith(RELEASED_ORIGIN) else None
-    if source := experiment.weights.get(variant.method.name, released):
+def _named(context: Context, candidate: Candidate, sources: Sequence[str]) -> Iterator[Weights]:
+    for source in sources:
         with suppress(InputError):  # they may be those of another of the method's rows
-            if named := named_weights(variant, source, experiment.store)[1]:
-                return replace(named, entry=named.entry or told.get("entry"))
-    return None
+            yield from filter(None, [with_named_weights(candidate, source, context.store).weights])
 
 
-def _outcome(experiment: Experiment, entry: dict[str, Any], label: str, at_hand: AtHand) -> tuple[Outcome | None, str]:
+def recorded_weights(context: Context, candidate: Candidate, told: Mapping[str, Any], sources: Sequence[str]) -> Weights | None:
+    """By their hash. Failing that, the first of the `sources` that fits, or the authors'."""
+    named = list(_named(context, candidate, sources))
+    known = filter(None, (shipped(candidate), *named, *trained_here(context, candidate)))
+    found = next((weights for weights in known if is_recorded(weights, told)), named[0] if named else None)
+    if not found and str(told.get("origin")).startswith(RELEASED_ORIGIN):
+        found = next(_named(context, candidate, ["released"]), None)
+    return found and replace(found, entry=found.entry or told.get("entry"))
+
+
+def candidate_of(entry: Mapping[str, Any], methods: Mapping[str, Method], **more: Any) -> Candidate:
+    if not (method := methods.get(entry["method"])):
+        raise InputError(f"The run used the method '{entry['method']}'. If you trust its folder, name it with --method.")
+    return Candidate.of(method, entry["preset"], entry["scale"], entry["settings"], name=entry["name"], seed=entry["seed"], **more)
+
+
+def _ready(context: Context, entry: Mapping[str, Any], materials: Materials, **more: Any) -> tuple[Candidate | None, str]:
     """With the doubt, if any."""
-    if not (method := at_hand.methods.get(entry["method"])):
-        raise InputError(
-            f"The run used the method '{entry['method']}'. If you trust its folder, name it with --method."
-        )
-    variant = replace(method.variant(entry["preset"], entry["scale"], entry["settings"]), label=label)
+    if entry["argument"] == IN_MEMORY:
+        return None, "It was a module in memory, which no record holds."
+    candidate = candidate_of(entry, materials.methods, **more)
     if not (told := entry["weights"]):
-        return Outcome(variant, None, entry["name"], entry["seed"]), ""
-    if not (weights := _recorded_weights(experiment, variant, told)):
+        return candidate, ""
+    packed = materials.packed.get(str(told.get("sha256")))
+    sources = [str(packed)] if packed else materials.weights.get(candidate.method.name, [])
+    if not (weights := recorded_weights(context, candidate, told, sources)):
         return None, NOT_HERE
-    weights = recognised(experiment, variant, weights)
-    doubt = "" if _is_recorded(weights, told) else NOT_HERE
+    weights = recognised(context, candidate, weights)
+    doubt = "" if is_recorded(weights, told) else NOT_HERE
     if weights.standing == "other network" != told.get("standing"):
         doubt = doubt or "Its network has changed since these weights were trained."
-    return Outcome(variant, weights, entry["name"], entry["seed"]), doubt
+    return replace(candidate, weights=weights), doubt
 
 
-def repeat(kept: Results, at_hand: AtHand, scratch: Path) -> Repeat:
-    """Inputs, outputs and scores go to a store of their own in `scratch`, so that all are computed again."""
-    record, protocol = kept.record, find_protocol(kept.record["protocol"]["name"])
-    described = record.get("dataset", {})
-    data = at_hand.dataset or described.get("argument", "")
+def _dataset(context: Context, described: Mapping[str, Any], offered: Sequence[str], alone: bool) -> str:
+    """The one on offer that has most of the recorded images. Where a run has several sets, none may."""
+    hashes = {image["sha256"] for image in described["images"]}
+
+    def shared(name: str) -> int:
+        return sum(image.sha256 in hashes for image in context.dataset(name).splits.get(described["split"], []))
+
+    best = max(offered, key=shared, default=None)
+    return best if best and (alone or shared(best)) else str(described["argument"])
+
+
+def repeat(kept: Results, context: Context, materials: Materials, *, alone: bool) -> Repeat:
+    """Of one test set, which is `alone` if the run has no other. All is computed again, in a store of its own."""
+    record: Any = kept.record
+    protocol, described = find_protocol(record["protocol"]["name"]), record.get("dataset")
     if "outputs" in record and not record["methods"]:
-        return Repeat(score_folders(Path(record["outputs"]), Path(data), protocol, [], kept.scales[0], repeating=kept))
-    precision = record.get("precision", "float32")
-    experiment = Experiment(
-        [], data, protocol, at_hand.runtime, at_hand.store, scratch, [], at_hand.weights, precision=precision
-    )
+        references = Path(next(iter(materials.datasets), described["argument"]))
+        return Repeat(score_folders(Path(record["outputs"]), references, protocol, [], kept.scales[0], repeating=kept))
+    study = Study(rows=[], protocol=protocol.name, precision=record.get("precision", "float32"))
     done = {(row.method, row.scale): str(row.label) for row in kept.summary.query("status == 'ok'").itertuples()}
-    outcomes, doubts = [], dict[Key, str]()
+    candidates, doubts = [], dict[Key, str]()
     for entry in (entry for entry in record["methods"] if (entry["name"], entry["scale"]) in done):
-        outcome, doubt = _outcome(experiment, entry, done[entry["name"], entry["scale"]], at_hand)
-        outcomes += [outcome] if outcome else []
+        more = {"label": done[entry["name"], entry["scale"]], "protocol": protocol, "precision": study.precision}
+        if not described:
+            more |= {"costs_at": tuple(record["machine"]["cost_sizes"][f"x{entry['scale']}"]), "allow_untrained": True}
+        candidate, doubt = _ready(context, entry, materials, **more)
+        candidates += [candidate] if candidate else []
         doubts |= {(entry["name"], entry["scale"], entry["seed"]): doubt} if doubt else {}
-    afresh = replace(experiment, store=Store(scratch / "store"))
-    if not described:
-        width, height = next(iter(record["machine"]["cost_sizes"].values()))
-        return Repeat(measure_costs(afresh, outcomes, width, height)[0])
-    dataset, names = experiment.open_dataset(), {image["name"] for image in described["images"]}
-    images = [image for image in dataset.splits.get(described["split"], []) if image.name in names]
-    return Repeat(measure(afresh, dataset, described["split"], outcomes, images)[0] if images else None, doubts)
+
+    with context.store.scratch() as scratch:
+        afresh = replace(context, store=Store(scratch))
+        if not described:
+            return Repeat(measure_costs(study, afresh, candidates))
+        test, names = _dataset(context, described, materials.datasets, alone), {image["name"] for image in described["images"]}
+        try:
+            images = [image for image in context.dataset(test).splits.get(described["split"], []) if image.name in names]
+        except InputError as error:
+            raise InputError(f"{error} Name the run's images with --dataset.") from error
+        return Repeat(measure(study, afresh, candidates, test, described["split"], images) if images else None, doubts)

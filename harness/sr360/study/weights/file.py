@@ -12,7 +12,6 @@ from sr360.data.leaks import seen_by_weights
 from sr360.data.panorama import Panorama
 from sr360.errors import refuse_all
 from sr360.files import digest, file_sha256
-from sr360.plugins.method import Variant
 from sr360.recipe import Recipe
 from sr360.worker.weights import read_record
 
@@ -45,8 +44,8 @@ def budget(record: Record) -> str:
     return f"{record['steps']:,} step{'s' * (record['steps'] != 1)} on {record['dataset']}"
 
 
-def _departures(record: Record, variant: Variant) -> str:
-    changes = recipe_changes(record, variant.preset_recipe)
+def _departures(record: Record, usual: Recipe) -> str:
+    changes = recipe_changes(record, usual)
     changes |= {"processes": record["processes"]} if record.get("processes", 1) > 1 else {}
     return ", ".join(f"{key}={json.dumps(value)}" for key, value in changes.items())
 
@@ -61,7 +60,7 @@ class Weights:
     sha256: str = ""  # of the copy
     entry: str | None = None
     other_entries: Sequence[str] = ()
-    evidence: Mapping[str, Any] | None = None  # to which a job holds the network
+    evidence: Record | None = None  # to which a job holds the network
     standing: Standing = "same"
     validated_on: int = 0  # how many of the run's images chose these weights among those of their training
 
@@ -85,14 +84,14 @@ class Weights:
         record = read_record(copy) if self.is_ours else self.record
         return replace(self, copy=copy, sha256=file_sha256(copy), record=record, evidence=record.get("evidence"))
 
-    def describe(self, variant: Variant, degradation: str, seeds: Sequence[int] = ()) -> str:
-        """`seeds` are those of all the trainings in its row."""
+    def describe(self, usual: Recipe, degradation: str, seeds: Sequence[int] = ()) -> str:
+        """`usual` is the preset's recipe, and `seeds` are those of all the trainings in its row."""
         record, parts = self.record, [self.origin]
         if self.entry:
             parts.append(f"entry {self.entry}" + f", not {' or '.join(self.other_entries)}" * bool(self.other_entries))
         if self.is_ours:
             seed = f"seeds {', '.join(map(str, seeds))}" if len(seeds) > 1 else f"seed {record['seed']}"
-            parts += [f"{budget(record)}, {seed}", _departures(record, variant)]
+            parts += [f"{budget(record)}, {seed}", _departures(record, usual)]
         elif "dataset" in record:
             parts.append(f"trained on {record['dataset']}, not checked for test images")
         else:
@@ -114,21 +113,20 @@ class Weights:
         return told | {"origin": self.origin, "sha256": self.sha256, "entry": self.entry, "standing": self.standing}
 
 
-Chosen = list[tuple[Variant, Weights | None]]
 
 
-def checked_for_leaks(chosen: Chosen, images: list[Panorama], *, allow_validation: bool) -> Chosen:
+def checked_for_leaks(chosen: Sequence[tuple[str, Weights | None]], images: list[Panorama], *, allow_validation: bool) -> list[Weights | None]:
     """Refuses weights that have seen one of the images. Where it is allowed, marks those validated on one."""
     seen: dict[str, dict[str, None]] = {}
-    checked: Chosen = []
-    for variant, weights in chosen:
+    checked = []
+    for method, weights in chosen:
         if weights:
             trained, validated = (list(seen_by_weights(weights.record, images, role)) for role in ("train", "val"))
             for role, pairs in (("training", trained), ("validation", [] if allow_validation else validated)):
                 for image, name in pairs:
-                    seen.setdefault(f"{image.path} shows '{name}', a {role} image of", {})[variant.method.name] = None
+                    seen.setdefault(f"{image.path} shows '{name}', a {role} image of", {})[method] = None
             weights = replace(weights, validated_on=len({image.name for image, _ in validated}))
-        checked.append((variant, weights))
+        checked.append(weights)
     refuse_all(
         "Weights must not be tested on scenes that trained or chose them. Remove these test images, or use other "
         "weights. `--split val` scores a dataset's validation images as such.",

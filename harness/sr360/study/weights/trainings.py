@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 from sr360.files import read_json
-from sr360.plugins.method import Variant
+from sr360.study.candidate import Candidate
 from sr360.store import Store, is_whole
 from sr360.study.weights.file import Record, Weights
 from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, FINAL_WEIGHTS
@@ -50,19 +50,23 @@ class StoredTraining:
         return Weights.read(self.folder / (FINAL_WEIGHTS if self.finished else BEST_WEIGHTS), origin, self.name)
 
 
-def trainings_folder(store: Store, variant: Variant) -> Path:
-    return store.path("trained", variant.method.name) / f"{variant.preset}-x{variant.scale}"
+def trainings_folder(store: Store, candidate: Candidate) -> Path:
+    return store.path("trained", candidate.method.name) / f"{candidate.preset}-x{candidate.scale}"
 
 
-def stored_trainings(store: Store, variant: Variant | None = None) -> dict[str, StoredTraining]:
+def stored_trainings(store: Store, candidate: Candidate | None = None) -> dict[str, StoredTraining]:
     """By name: all, or those of one method, preset and scale."""
-    folders = trainings_folder(store, variant).glob("*") if variant else store.root.glob("trained/*/*/*")
+    folders = trainings_folder(store, candidate).glob("*") if candidate else store.root.glob("trained/*/*/*")
     return {each.name: each for each in map(StoredTraining, sorted(filter(Path.is_dir, folders)))}
 
 
-def has_settings(record: Record, variant: Variant) -> bool:
+def latest_first(store: Store, candidate: Candidate) -> list[StoredTraining]:
+    return sorted(stored_trainings(store, candidate).values(), key=lambda each: -each.time)
+
+
+def has_settings(record: Record, candidate: Candidate) -> bool:
     """A setting that was added or removed since is left for the evidence to judge, unless --set changes it."""
     if "settings" not in record:  # weights that were made elsewhere are taken to have the preset's own
-        return not variant.changed
-    shared = record["settings"].keys() & variant.settings.keys()
-    return variant.changed.keys() <= shared and all(record["settings"][key] == variant.settings[key] for key in shared)
+        return not candidate.changed
+    shared = record["settings"].keys() & candidate.settings.keys()
+    return candidate.changed.keys() <= shared and all(record["settings"][key] == candidate.settings[key] for key in shared)

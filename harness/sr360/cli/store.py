@@ -1,3 +1,5 @@
+"""The commands about datasets and the store."""
+
 from pathlib import Path
 from typing import Annotated
 
@@ -7,11 +9,11 @@ from sr360.cli import options
 from sr360.console import printable, say, terminal
 from sr360.errors import InputError
 
-app = typer.Typer(help="List, prepare, verify and export datasets.", no_args_is_help=True, rich_markup_mode=None)
+data = typer.Typer(help="List, prepare, verify and export datasets.", no_args_is_help=True, rich_markup_mode=None)
 Name = Annotated[str, typer.Argument(metavar="NAME", help="As `harness data list` shows it.")]
 
 
-@app.command("list")
+@data.command("list")
 def list_datasets() -> None:
     """List the datasets, with their sources and licences."""
     from sr360.plugins.dataset import Catalogue
@@ -24,7 +26,7 @@ def list_datasets() -> None:
             console.print(printable(f"  {key}{size}. {source.licence}"))
 
 
-@app.command(cls=options.Command)
+@data.command(cls=options.Command)
 def prepare(
     context: typer.Context,
     name: Name,
@@ -53,7 +55,7 @@ def prepare(
     say(f"Manifest: {named.manifest_path}")
 
 
-@app.command()
+@data.command()
 def verify(name: Name) -> None:
     """Check every file of a prepared dataset against its manifest."""
     from sr360.data.prepare.named import NamedDataset
@@ -67,7 +69,7 @@ def verify(name: Name) -> None:
     raise typer.Exit(1 if problems else 0)
 
 
-@app.command(cls=options.Command)
+@data.command(cls=options.Command)
 def export(
     context: typer.Context,
     name: Annotated[str, typer.Argument(metavar="NAME|FOLDER")],
@@ -88,3 +90,50 @@ def export(
     export_test_set(open_dataset(name, store).scenes("test"), scales[0], chosen, store, out)
     say(f"Wrote the ×{scales[0]} inputs of the protocol '{chosen.name}'.")
     say(f"Enlarge the files in {out / 'LR'}, and score them against {out / 'HR'}.")
+
+
+cache = typer.Typer(rich_markup_mode=None)
+
+
+@cache.callback(invoke_without_command=True)
+def show(context: typer.Context) -> None:
+    """Show what the store holds, or prune it."""
+    if context.invoked_subcommand:
+        return
+    from rich.filesize import decimal
+
+    from sr360.plugins.discovery import known_methods
+    from sr360.store import Store
+    from sr360.study.weights.trainings import stored_trainings
+    from sr360.tools.cache import KEPT, REMADE, describe_training, size_of
+
+    store, console, methods = Store.default(), terminal(), known_methods()
+    console.print(printable(f"The store is {store.root}"), soft_wrap=True)
+    groups = {
+        "`harness cache prune` removes": [(kind, store.root / kind, text) for kind, text in REMADE.items()],
+        "It keeps": [(kind, store.root / kind, text) for kind, text in KEPT.items()],
+        "`harness cache prune --trained NAME` removes": [
+            (name, each.folder, describe_training(each, methods)) for name, each in stored_trainings(store).items()
+        ],
+    }
+    for heading, rows in groups.items():
+        if present := [row for row in rows if row[1].exists()]:
+            console.print(f"\n{heading}:", style="bold")
+        for name, path, text in present:
+            console.print(printable(f"{decimal(size_of(path)):>10}  {name:13} {text}".rstrip()), soft_wrap=True)
+
+
+@cache.command()
+def prune(
+    trained: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Remove this training instead, or all of a method or preset. Repeatable."),
+    ] = None,
+) -> None:
+    """Remove what can be made again. Weights and downloads stay."""
+    from rich.filesize import decimal
+
+    from sr360.store import Store
+    from sr360.tools.cache import prune as prune_store
+
+    say(f"Freed {decimal(prune_store(Store.default(), trained or []))}.")

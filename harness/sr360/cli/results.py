@@ -1,0 +1,143 @@
+"""The commands that score, redraw, merge, pack and verify results."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sr360.cli import options
+from sr360.cli.output import deliver, show_findings
+from sr360.errors import InputError, unknown_name
+
+CONCLUSIONS = {
+    "differs": "The results differ.",
+    "unchecked": "Some of the results could not be checked. No difference was found in the rest.",
+    "ok": "The results hold.",
+}
+Folders = Annotated[
+    list[Path] | None, typer.Option("--method", metavar="FOLDER", help="Where a method of the run is now. Repeatable.")
+]
+
+
+def score(
+    context: typer.Context,
+    sr_dir: Annotated[Path, typer.Argument(metavar="SR_DIR", help="The enlarged panoramas.")],
+    hr_dir: Annotated[Path, typer.Argument(metavar="HR_DIR", help="Their references.")],
+    protocol: options.Protocol = "paper",
+    made_at: Annotated[
+        int | None, typer.Option("--scale", min=2, help="The scale that they were enlarged by, for merging with a run.")
+    ] = None,
+    label: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What to call the method. By default, SR_DIR's path names it.")
+    ] = None,
+    out: options.Out = None,
+) -> None:
+    """Score anyone's outputs against their references, paired by name."""
+    from sr360.metrics.protocols import find_protocol
+    from sr360.study.folder_scores import score_folders
+
+    chosen = find_protocol(protocol)
+    deliver(
+        lambda: score_folders(sr_dir, hr_dir, chosen, context.obj, made_at, label=label),
+        out,
+        "score",
+        reading=[sr_dir, hr_dir],
+    )
+
+
+def report(
+    folders: Annotated[list[Path], typer.Argument(metavar="DIR...", help="Results folders.")],
+    image: options.Image = None,
+    crop: options.Crops = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="By default one run is redrawn in place, and a merge gets a new folder."),
+    ] = None,
+) -> None:
+    """Redraw a run's tables, figures and pages from its files, or merge runs on the same images."""
+    from sr360.results.files import Results
+    from sr360.results.merge import merge
+
+    runs = {folder: Results.load(folder) for folder in folders}
+    among = out is not None and out.resolve() in {folder.resolve() for folder in runs}
+    if among and len(runs) > 1:
+        raise InputError(f"--out {out} would replace a run while it is read. Name another folder.")
+    redrawing = len(runs) == 1 and (among or not out)
+    target, framing = folders[0] if redrawing else out, options.framing(image, crop)
+    deliver(lambda: merge(runs), target, "merged", framing, judged=False, reading=folders, redrawing=redrawing)
+
+
+def pack(
+    context: typer.Context,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")],
+    out: Annotated[Path | None, typer.Option(metavar="FILE", help="By default DIR.zip.")] = None,
+    method: Folders = None,
+    weights: options.Weights = None,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Replace an archive that exists.")] = False,
+) -> None:
+    """Write one archive with the results, the study, your methods' code and the weights, but no datasets."""
+    from sr360.store import Store
+    from sr360.study import archive
+    from sr360.study.context import open_context
+
+    target = out or Path(f"{folder if folder.name not in ('', '..') else folder.resolve()}.zip")
+    if target.suffix.lower() != ".zip" or target.is_dir():
+        raise InputError(f"--out takes the name of a .zip file, not {target}.")
+    if target.exists() and not overwrite:
+        raise InputError(f"{target} exists. Pass --overwrite to replace it.")
+    place = context.with_resource(open_context(Store.default(), [], [], "local", "cpu"))
+    archive.pack(folder, target, place, method or [], options.parse_weights(weights))
+
+
+def verify(
+    context: typer.Context,
+    path: Annotated[Path, typer.Argument(metavar="DIR|ARCHIVE", help="A results folder, or what `pack` wrote.")],
+    data: Annotated[
+        str | None, typer.Option("--dataset", metavar="LIST", help="Where the run's test sets are on this machine.")
+    ] = None,
+    method: Folders = None,
+    trust: Annotated[bool, typer.Option("--trust", help="Run, or build, the code in the archive.")] = False,
+    weights: options.Weights = None,
+    runtime: options.Runtime = options.RuntimeName.AUTO,
+    device: options.Device = options.DeviceName.AUTO,
+) -> None:
+    """Repeat a run from its run.json, computing every score again, and name what differs."""
+    from sr360.plugins.discovery import read_method
+    from sr360.results.files import Results
+    from sr360.store import Store
+    from sr360.study.archive import Unpacked, scored_entries
+    from sr360.study.context import open_context
+    from sr360.study.verify import compare
+    from sr360.study.verify.repeat import Materials, trusted_methods
+    from sr360.study.weights.sources import require_source
+
+    store, folders, named = Store.default(), method or [], options.parse_weights(weights)
+    given = [read_method(folder).name for folder in folders]
+    archive = Unpacked(path, context.with_resource(store.scratch())) if path.is_file() else None
+    if trust and not archive:
+        raise InputError("--trust is for an archive's code. Name the methods of a folder with --method.")
+    if theirs := [folder for folder in (archive.methods if archive else ()) if folder.name not in given]:
+        if not trust:
+            raise InputError(
+                f"{path} holds the code of {', '.join(folder.name for folder in theirs)}, which would run on this "
+                "machine. If you trust it, pass --trust; --runtime docker keeps it in a container."
+            )
+        folders = [*theirs, *folders]
+    kept = Results.load(archive.results if archive else path)
+    methods = trusted_methods(archive.results if archive else path, folders)
+    in_run = dict.fromkeys(entry["method"] for entry in scored_entries(kept))
+    for name in (*named, *given):
+        if name not in in_run:
+            raise unknown_name("method of this run", name, in_run)
+    for source in (source for sources in named.values() for source in sources):
+        require_source(source, store)
+    materials = Materials(methods, options.parse_datasets(data), named, archive.weights if archive else {})
+    recorded = [part.record["dataset"]["argument"] for part in kept.by_test_set().values() if "dataset" in part.record]
+    used = [methods[name] for name in in_run if name in methods]
+    place = context.with_resource(open_context(store, used, materials.datasets or recorded, runtime, device))
+    verdicts = set()
+    for title, findings in compare.verify(kept, place, materials):
+        show_findings(title, findings)
+        verdicts |= {finding.verdict for finding in findings}
+    print(next((text for verdict, text in CONCLUSIONS.items() if verdict in verdicts), "Nothing in it was scored."))
+    raise typer.Exit(0 if verdicts and verdicts <= {"ok", "note"} else 1)

@@ -1,1 +1,0 @@
-"""From an experiment to jobs, and from jobs to results."""

@@ -1,1 +1,0 @@
-"""`harness verify`: repeats a run from its record, and names what differs."""

@@ -1,0 +1,188 @@
+"""Reads a study file, and names any mistake in it by its key before any work starts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+
+from sr360.data.dataset import dataset_name
+from sr360.errors import InputError, unknown_name
+from sr360.metrics.protocols import find_protocol
+from sr360.plugins.dataset import known_datasets
+from sr360.plugins.discovery import MANIFEST, distinct_methods, find_method, known_methods
+from sr360.plugins.folders import read_toml
+from sr360.plugins.method import Method
+from sr360.recipe import Recipe
+from sr360.results.files import METRICS
+from sr360.results.layout import TableLayout
+from sr360.store import Store
+from sr360.study.candidate import RECIPE_PREFIX, Candidate, refuse_idle
+from sr360.study.expanding import expand_row
+from sr360.study.spec import Row, Study
+from sr360.study.weights.trainings import stored_trainings
+
+COSTS = ("params", "gmacs", "gflops", "seconds", "peak_mb")
+TAKEN_TABLES = ("summary", "pairs", "published")
+
+
+class _Mistake(InputError):
+    pass
+
+
+@contextmanager
+def _at(*key: object) -> Iterator[None]:
+    """Rows and tables are counted from 1, as a reader of the file would."""
+    try:
+        yield
+    except InputError as error:
+        if isinstance(error, _Mistake):
+            raise
+        place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in key)
+        raise _Mistake(f"'{place.removeprefix('.')}': {error}") from error
+
+
+def _require(kind: str, names: Iterable[object], valid: Iterable[object]) -> None:
+    known = list(dict.fromkeys(map(str, valid)))
+    for name in map(str, names):
+        if name not in known:
+            raise unknown_name(kind, name, known)
+
+
+def _located(study: Study, folder: Path, store: Store) -> Study:
+    """With its paths as seen from the working folder."""
+
+    def path(text: str) -> str:
+        joined = folder / Path(text).expanduser()
+        return str(joined) if len(joined.parts) > 1 else f"./{joined}"
+
+    def datasets(names: Sequence[str]) -> list[str]:
+        return [name if name in named else path(name) for name in names]
+
+    def method(name: str) -> str:
+        if Path(name).name == name and (folder / "methods" / name / MANIFEST).is_file():
+            return path(f"methods/{name}")
+        return name if name in methods or not (Path(name).name != name or (folder / name).is_dir()) else path(name)
+
+    def source(name: str) -> str:
+        return name if {name, name.rpartition(":")[0]} & {"released", "shipped", *trainings} else path(name)
+
+    def row(row: Row) -> Row:
+        weights = {scale: list(map(source, names)) for scale, names in row.weights.items()}
+        return row.model_copy(update={"method": method(row.method), "weights": weights, "train": row.train and datasets(row.train)})
+
+    named, methods, trainings = known_datasets(), known_methods(), stored_trainings(store)
+    lists = {key: datasets(getattr(study, key)) for key in ("train", "trained_on", "test")}
+    return study.model_copy(update=lists | {"rows": list(map(row, study.rows))})
+
+
+def _check_row(study: Study, index: int, method: Method, store: Store) -> list[Candidate]:
+    row = study.rows[index]
+    with _at("rows", index, "train"):
+        if row.train and (row.weights or not method.learns):
+            raise InputError("It would do nothing, since this row is not trained.")
+        for name in row.train or ():
+            dataset_name(name)
+    with _at("rows", index, "seeds"):
+        if row.seeds and (not method.learns or (row.weights and row.seeds[1:])):
+            raise InputError("They would do nothing, since this row is not trained.")
+    plain = row.model_copy(update={"set": {}, "sweep": {}, "weights": {}})
+    for key in ("set", "sweep", "weights"):
+        with _at("rows", index, key):
+            plain = plain.model_copy(update={key: getattr(row, key)})
+            candidates = expand_row(study, plain, method, store)
+            refuse_idle(candidates, plain.set | plain.sweep)
+            for name in plain.set.keys() & plain.sweep.keys():
+                raise InputError(f"{name} is in `set` too. Give it once.")
+    for candidate in candidates:
+        lacks_preset = method.presets and candidate.preset not in method.presets
+        with _at("rows", index, "preset" if lacks_preset else "scales"):
+            if candidate.unavailable:
+                raise InputError(f"{candidate.unavailable} Give this row its own.")
+    return candidates
+
+
+def _check_names(rows: list[list[Candidate]]) -> None:
+    """They become folders, which some file systems do not tell apart by case."""
+    taken: set[tuple[str | None, str]] = set()
+    for index, candidates in enumerate(rows):
+        own = {(each.name, str(each.sweep)) for each in candidates}
+        names = [name.lower() for name, _ in own] + [candidates[0].row.lower()] * bool(candidates[0].sweep)
+        with _at("rows", index, "name"):
+            for name in names:
+                if (candidates[0].group, name) in taken:
+                    raise InputError(f"Two rows would be called '{name}'. Give each a name of its own.")
+                taken.add((candidates[0].group, name))
+
+
+def _checked_table(study: Study, index: int, candidates: list[Candidate], sets: dict[str, str]) -> TableLayout:
+    """With its test sets by their names."""
+    table = study.tables[index]
+    with _at("tables", index, "name"):
+        if table.name.lower() in (*TAKEN_TABLES, *(earlier.name.lower() for earlier in study.tables[:index])):
+            raise InputError(f"The name '{table.name}' is taken.")
+    with _at("tables", index, "group"):
+        _require("group", filter(None, [table.group]), filter(None, (each.group for each in candidates)))
+    names = [name for each in candidates if table.group in (None, each.group) for name in (each.row, each.name)]
+    with _at("tables", index, "rows"):
+        _require("row", table.rows or (), [*names, *(each.label for each in study.published)])
+        shown = [each for each in candidates if {each.row, each.name} & set(table.rows or ()) and table.group in (None, each.group)]
+        if len({each.group for each in shown}) > 1:
+            raise InputError("They lie in several groups, and a table shows one.")
+    shown = shown or [each for each in candidates if each.group == table.group]
+    keys = [*(key for each in shown for key in each.settings), *(RECIPE_PREFIX + key for key in asdict(Recipe()))]
+    for key, kind, given, valid in (
+        ("columns", "column", table.columns, [*METRICS, *COSTS, *keys]),
+        ("test", "test set", table.test, sets),
+        ("scales", "scale", table.scales, (each.scale for each in shown)),
+        ("baseline", "row", filter(None, [table.baseline]), (each.name for each in candidates)),
+        ("labels", "row, column or test set", table.labels, [*names, *METRICS, *COSTS, *keys, *sets]),
+    ):
+        with _at("tables", index, key):
+            _require(kind, given or (), valid)
+    labels = {sets.get(key, key): text for key, text in table.labels.items()}
+    return table.model_copy(update={"test": table.test and [sets[name] for name in table.test], "labels": labels})
+
+
+def _checked(typed: Study, folder: Path, store: Store) -> Study:
+    study, known = _located(typed, folder, store), known_methods()
+    for key in ("train", "trained_on", "test"):
+        with _at(key):
+            names = [dataset_name(name) for name in getattr(study, key)]
+    with _at("test"):
+        if not study.test and not all(row.costs_at for row in study.rows):
+            raise InputError("Name a test set.")
+    sets = dict(zip(typed.test, names, strict=True)) | {name: name for name in names}
+    with _at("rows"):
+        if not study.rows:
+            raise InputError("There are none.")
+    with _at("protocol"):
+        find_protocol(study.protocol)
+    with _at("metrics"):
+        _require("metric", study.metrics or (), METRICS)
+
+    methods, rows = list[Method](), []
+    for index, row in enumerate(study.rows):
+        with _at("rows", index, "method"):
+            methods.append(find_method(row.method, known))
+            distinct_methods(methods)
+        rows.append(_check_row(study, index, methods[-1], store))
+    _check_names(rows)
+    candidates, published = [candidate for row in rows for candidate in row], []
+    for index, each in enumerate(study.published):
+        with _at("published", index, "scores"):
+            _require("test set", (scores.test for scores in each.scores), sets)
+            _require("scale", (scores.scale for scores in each.scores), (candidate.scale for candidate in candidates))
+            _require("column", (key for scores in each.scores for key in scores.model_extra or ()), [*METRICS, *COSTS])
+        renamed = [scores.model_copy(update={"test": sets[scores.test]}) for scores in each.scores]
+        published.append(each.model_copy(update={"scores": renamed}))
+    tables = [_checked_table(study, index, candidates, sets) for index in range(len(study.tables))]
+    return study.model_copy(update={"published": published, "tables": tables})
+
+
+def read_study(path: Path, store: Store) -> Study:
+    typed = read_toml(Study, path)
+    try:
+        study = _checked(typed, path.parent, store)
+    except _Mistake as mistake:
+        raise InputError(f"{path}: {mistake}") from None
+    return study.model_copy(update={"text": path.read_text(encoding="utf-8-sig")})

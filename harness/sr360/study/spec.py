@@ -1,0 +1,102 @@
+"""A study: what is to be measured, and how it is to be shown. Flags, a file and Python all build one."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, PositiveInt, field_validator
+
+from sr360.metrics.protocols import Protocol, find_protocol
+from sr360.plugins.folders import Strict, validated
+from sr360.results.layout import FileName, Layout, Scale
+
+MOST_SEEDS = 100
+IN_MEMORY = "(in memory)"  # the `method` of a row whose module was given in Python
+ROW_NAME = r"^[A-Za-z0-9][A-Za-z0-9_+.-]*$"  # it becomes a folder's name
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+def _counted(value: Any) -> Any:
+    if type(value) is not int:
+        return value
+    if not 1 <= value <= MOST_SEEDS:
+        raise ValueError(f"a number of seeds must be from 1 to {MOST_SEEDS}")
+    return list(range(value))
+
+
+def _flattened(value: Any) -> Any:
+    """TOML reads training.steps = 1, without quotes, as a table within the table."""
+    if not isinstance(value, dict) or not isinstance(recipe := value.get("training"), dict):
+        return value
+    return {key: value[key] for key in value if key != "training"} | {f"training.{key}": recipe[key] for key in recipe}
+
+
+def _distinct(values: Any) -> Any:
+    for index, value in enumerate(values if isinstance(values, list) else ()):
+        if value in values[:index]:
+            raise ValueError(f"{value!r} is there twice")
+    return values
+
+
+Distinct = BeforeValidator(_distinct)
+Names = Annotated[list[str], Distinct, BeforeValidator(_as_list)]
+Scales = Annotated[list[Scale], Field(min_length=1), Distinct, BeforeValidator(_as_list)]
+Seeds = Annotated[list[Annotated[int, Field(ge=0, lt=2**32)]], Field(min_length=1), Distinct, BeforeValidator(_counted)]
+Split = Literal["test", "val"]
+
+
+class Row(Strict):
+    """What is left out is the study's."""
+
+    method: str  # a name or a folder
+    name: Annotated[str, Field(pattern=ROW_NAME, max_length=100)] | None = None
+    label: str | None = None  # may hold {key} for a swept value
+    preset: str | None = None
+    scales: Scales | None = None
+    train: Names | None = None
+    seeds: Seeds | None = None
+    weights: dict[str, Names] = {}  # by scale, as in "x4"; under "" for any
+    set: Annotated[dict[str, JsonValue], BeforeValidator(_flattened)] = {}
+    sweep: Annotated[dict[str, Annotated[list[JsonValue], Field(min_length=1), Distinct]], BeforeValidator(_flattened)] = {}
+    split: Split | None = None
+    group: FileName | None = None  # keeps its result files apart, in studies/<group>/
+    costs_at: tuple[PositiveInt, PositiveInt] | None = None  # only its costs, untrained, for an output of this size
+
+    @field_validator("weights", mode="before")
+    @classmethod
+    def _by_scale(cls, value: Any) -> Any:
+        if not isinstance(value, dict):
+            return {"": value}
+        return {key and f"x{str(key).lower().strip('x×')}": sources for key, sources in value.items()}
+
+
+class Study(Layout):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    train: Names = []  # rows without `weights` are trained on these
+    trained_on: Names = []  # or else take only your trainings on these
+    test: Names = []
+    split: Split = "test"
+    scales: Scales = [4]
+    protocol: str = "paper"
+    preset: str = "lite"
+    precision: Literal["float32", "float16", "bfloat16"] = "float32"
+    seeds: Seeds | None = None
+    limit: PositiveInt | None = None
+    rows: list[Row]
+    text: str | None = None  # of its file, for whoever gets the results
+
+    def limited_to(self, limit: int | None) -> "Study":
+        """To the first test images, if a limit is given."""
+        return validated(Study, dict(self) | {"limit": limit}, "The limit") if limit is not None else self
+
+    @property
+    def found_protocol(self) -> Protocol:
+        return find_protocol(self.protocol)
+
+    @property
+    def datasets(self) -> list[str]:
+        """All that it names."""
+        own = (name for row in self.rows for name in row.train or ())
+        return list(dict.fromkeys([*self.test, *self.train, *self.trained_on, *own]))
