@@ -1,6 +1,7 @@
 """Results folders made from given scores, and what their LaTeX tables print."""
 
 import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ def paper_section(*parts, studies=(), full_budget=False):
 
 
 def published_to(folder, results, files=None):
-    publish(results, files or {}, Framing(), Path(folder))
+    publish(replace(results, files=files or results.files), Framing(), Path(folder))
     return Path(folder)
 
 

@@ -52,7 +52,7 @@ def test_quality_is_judged_only_at_the_full_budget_and_never_for_our_approximati
 def test_each_ablation_step_compares_the_two_rows_that_differ_in_it():
     worth = {"weighted_loss": 0.1, "distortion_attention": 0.2, "offset_upsampler": 0.4}
     study = results_from({name: SCENES + sum(worth[key] * on[key] for key in on) for name, on in ABLATIONS.items()})
-    results = replace(results_from({"a": SCENES}, paper=paper_section("claims")), studies={"ablation": study})
+    results = replace(results_from({"a": SCENES}, paper=paper_section("claims")), groups={"ablation": study})
     table = as_frame(claim_tables(results)["ablation"])
     assert table["measured"].tolist() == pytest.approx([0.7] + [0.1] * 4 + [0.2] * 4 + [0.4] * 4)
     assert table.set_index("claim")["published"][

@@ -46,7 +46,7 @@ def run(folder, weights, scale=4, seeds=0, level=20, cells=None, dataset=None, i
         "timing": "forward",
     }
     scores = made.scores if seeds else made.scores.assign(seed=None)
-    replace(made, summary=made.summary.assign(**columns | (cells or {})), scores=scores).save(Path(folder))
+    replace(made, summary=made.summary.assign(**columns | (cells or {})), scores=scores).write_files(Path(folder))
     return folder
 
 

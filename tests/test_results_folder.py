@@ -68,7 +68,7 @@ def test_an_out_that_holds_what_is_read_is_refused(harness):
 def test_a_merge_replaces_none_of_its_runs(harness):
     study = results_from({"one": [1, 2]})
     whole = results_from({"one": [3, 4]}, paper=paper_section(studies=["segments"]))
-    whole.studies["segments"] = study
+    whole.groups["segments"] = study
     published_to("a", whole)
     made("b", "two")
     before = contents("a")

@@ -1,6 +1,6 @@
 """How a command that makes results begins and ends."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def deliver(
-    make: Callable[[], tuple["Results", Mapping[str, Path]]],
+    make: Callable[[], "Results"],
     out: Path | None,
     kind: str,
     framing: "Framing | None" = None,
@@ -28,18 +28,17 @@ def deliver(
     Where it is `judged`, a row that failed or was skipped makes the exit status 1. `reading` are the files and
     folders that the work reads, which `out` must not replace. `redrawing` says that the results are those in `out`.
     """
+    from sr360.report.draw import shown_tables
     from sr360.report.figures.crops import Framing
     from sr360.report.folder import check_folder, new_folder, publish
-    from sr360.report.tables.paper import paper_tables
-    from sr360.report.tables.summary import summary_tables
     from sr360.report.tables.terminal import show
 
     if out and not redrawing:
         check_folder(out, reading)
-    results, attachments = make()
-    for table in paper_tables(results).values() or summary_tables(results):
+    results = make()
+    for table in shown_tables(results):
         show(table)
     folder = out or new_folder(kind)
-    publish(results, attachments, framing or Framing(), folder, redrawing=redrawing)
+    publish(results, framing or Framing(), folder, redrawing=redrawing)
     say(f"\nWritten to {folder}: open report.html there.")
     raise typer.Exit(0 if results.complete or not judged else 1)

@@ -26,7 +26,7 @@ def score(
 
     chosen = find_protocol(protocol)
     deliver(
-        lambda: (score_folders(sr_dir, hr_dir, chosen, context.obj, made_at, label=label), {}),
+        lambda: score_folders(sr_dir, hr_dir, chosen, context.obj, made_at, label=label),
         out,
         "score",
         reading=[sr_dir, hr_dir],

@@ -39,7 +39,7 @@ def verify(
     methods = trusted_methods(folder, method or [])
     used = [methods[entry["method"]] for entry in kept.record["methods"] if entry["method"] in methods]
     named = options.parse_pairs(weights, "--weights")
-    in_run = dict.fromkeys(entry["method"] for run in (kept, *kept.studies.values()) for entry in run.record["methods"])
+    in_run = dict.fromkeys(entry["method"] for run in (kept, *kept.groups.values()) for entry in run.record["methods"])
     for name in (*named, *(read_method(path).name for path in method or [])):
         if name not in in_run:
             raise unknown_name("method of this run", name, in_run)

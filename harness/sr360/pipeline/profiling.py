@@ -1,5 +1,6 @@
 """`harness profile`: costs alone, on one picture of noise and without weights."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -45,5 +46,7 @@ def measure_costs(
     return results_of(experiment, outcomes, sizes), attachments(outcomes)
 
 
-def run_profile(experiment: Experiment, width: int, height: int) -> tuple[Results, dict[str, Path]]:
-    return measure_costs(experiment, [Outcome(variant, None) for variant in experiment.variants], width, height)
+def run_profile(experiment: Experiment, width: int, height: int) -> Results:
+    outcomes = [Outcome(variant, None) for variant in experiment.variants]
+    results, files = measure_costs(experiment, outcomes, width, height)
+    return replace(results, files=files)

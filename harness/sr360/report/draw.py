@@ -9,9 +9,9 @@ from sr360.report.tables.files import as_frame, write_for_reading, write_table
 from sr360.report.tables.markdown import as_markdown, as_paragraphs
 from sr360.report.tables.paper import paper_tables
 from sr360.report.tables.summary import pairs_table, summary_tables
+from sr360.report.tables.table import Table
 from sr360.report.web import published_page, report_page
 from sr360.results.files import Results, write_csv
-from sr360.results.pictures import Files
 
 
 def _write_claims(results: Results, folder: Path) -> None:
@@ -23,8 +23,12 @@ def _write_claims(results: Results, folder: Path) -> None:
     write_text(folder / "published.html", published_page(paragraphs, list(tables.values())))
 
 
-def draw_report(results: Results, files: Files, folder: Path) -> None:
-    """`files` are the run's pictures, wherever they are now."""
+def shown_tables(results: Results) -> list[Table]:
+    return list(paper_tables(results).values()) or summary_tables(results)
+
+
+def draw_report(results: Results, folder: Path) -> None:
+    files = results.files
     summaries, from_paper, pairs = summary_tables(results), paper_tables(results), pairs_table(results)
     if summaries:
         write_for_reading(folder / "tables" / "summary", *summaries)

@@ -57,12 +57,15 @@ def _reached(start: Path) -> set[Path]:
     return found
 
 
-def check_folder(folder: Path, reading: Iterable[Path] = ()) -> None:
-    """Refuses a folder in which results would replace someone's files, or any that the command is `reading`."""
+def check_folder(folder: Path, reading: Iterable[Path] = (), writing: Iterable[str] = ()) -> None:
+    """Refuses a folder in which results would replace someone's files, or any that the command is `reading`.
+
+    `writing` are the names that this run takes beside those of every run.
+    """
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder} is a file, not a folder.")
     owned, root = read_owned(folder), folder.resolve()
-    _refuse_foreign(folder, FIXED_NAMES, owned)
+    _refuse_foreign(folder, [*FIXED_NAMES, *writing], owned)
     # Results may lie within a dataset's or a method's folder: they are no part of it.
     doomed = {root / part for name in owned for part in (Path(name), *Path(name).parents[:-1])}
     refuse_all(
@@ -140,16 +143,14 @@ def _files_in(folder: Path) -> dict[str, Path]:
     return {path.relative_to(folder).as_posix(): path for path in folder.rglob("*") if path.is_file()}
 
 
-def publish(
-    results: Results, attachments: Mapping[str, Path], framing: Framing, folder: Path, *, redrawing: bool = False
-) -> None:
+def publish(results: Results, framing: Framing, folder: Path, *, redrawing: bool = False) -> None:
     """`redrawing` says that the results were read from this folder, whose result files then stay as they are."""
-    record = results.record | ({"framing": framing.record()} if framing != Framing() else {})
+    record = results.record | {"framing": framing.record()} if framing != Framing() else results.record
     with tempfile.TemporaryDirectory() as temporary:
         staging = Path(temporary)
-        replace(results, record=record).save(staging)
+        replace(results, record=record).write_files(staging)
         untouched = {name: folder / name for name in _files_in(staging) if redrawing}
         if record != results.record:
             untouched.pop("run.json", None)
-        draw_report(Results.load(staging), attachments, staging)
-        install(folder, {**attachments, **_files_in(staging), **untouched})
+        draw_report(replace(Results.load(staging), files=results.files), staging)
+        install(folder, {**results.attachments, **_files_in(staging), **untouched})

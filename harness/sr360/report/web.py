@@ -11,6 +11,7 @@ import pandas as pd
 
 from sr360.report.tables.columns import HEADINGS
 from sr360.report.tables.notes import subject
+from sr360.report.tables.summary import summary_tables
 from sr360.report.tables.table import TIES, Table
 from sr360.results.files import METRICS, Results, at_scale
 from sr360.results.pictures import REFERENCE, Files, picture_place
@@ -21,7 +22,8 @@ def _render(template: str, **values: Any) -> str:
         loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"), autoescape=True, trim_blocks=True
     )
     pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
-    return pages.get_template(template).render(ties=TIES, **values)
+    pages.globals["ties"] = TIES
+    return pages.get_template(template).render(**values)
 
 
 def _scale_data(results: Results, files: Files, scale: Any, images: list[str]) -> dict[str, Any]:
@@ -60,6 +62,11 @@ def report_page(
         has_pictures=any(method["folder"] for scale in scales for method in scale["methods"]),
         data={"images": images, "metrics": {name: HEADINGS[name][0] for name in METRICS}, "scales": scales},
     )
+
+
+def tables_html(results: Results) -> str:
+    """A fragment for notebooks."""
+    return _render("fragment.html.jinja", tables=summary_tables(results))
 
 
 def published_page(paragraphs: list[str], tables: list[Table]) -> str:

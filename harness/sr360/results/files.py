@@ -1,20 +1,22 @@
 """The result files: scores.csv, summary.csv, errors.csv and run.json."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self, cast
 
 import pandas as pd
 
 from sr360.errors import InputError
 from sr360.files import read_json, write_json, write_text
-from sr360.results.record import checked_record
+from sr360.results.pictures import Files, files_of_set, kept_files, place_in_set
+from sr360.results.record import FORMAT, MethodEntry, Record, checked_record, images_of, joined_record, split_record
+from sr360.results.sections import study_reports
 from sr360.results.statistics import grids, mean_of
 
 METRICS = ["ws_psnr", "ws_ssim", "vp_psnr", "vp_ssim"]
 KEY = {"method": str, "scale": "Int64"}
-SCORE_COLUMNS = KEY | {"image": str} | dict.fromkeys(METRICS, float) | {"seed": "Int64"}
+SCORE_COLUMNS = KEY | {"image": str} | dict.fromkeys(METRICS, float) | {"seed": "Int64", "dataset": str}
 SUMMARY_COLUMNS = (
     KEY
     | {"status": str}
@@ -22,9 +24,9 @@ SUMMARY_COLUMNS = (
     | {"params": "Int64"}
     | dict.fromkeys(["gmacs", "gflops", "seconds", "peak_mb"], float)
     | {f"{metric}_ci": float for metric in METRICS}
-    | dict.fromkeys(["label", "preset", "timing", "uncounted", "weights", "reason"], str)
+    | dict.fromkeys(["label", "preset", "timing", "uncounted", "weights", "reason", "dataset"], str)
 )
-ERROR_COLUMNS = KEY | {"along": str, "position": float, "mse": float}
+ERROR_COLUMNS = KEY | {"along": str, "position": float, "mse": float, "dataset": str}
 FILES = {"summary": SUMMARY_COLUMNS, "scores": SCORE_COLUMNS, "errors": ERROR_COLUMNS}
 Rows = list[dict[str, Any]]
 
@@ -64,45 +66,99 @@ def _told_apart(summary: pd.DataFrame) -> pd.DataFrame:
         summary = summary.assign(label=summary["label"].mask(unclear, labels + " (" + names + ")"))
 
 
+def _set_name(record: Record) -> str:
+    return record["dataset"]["name"] if "dataset" in record else ""
+
+
 @dataclass(frozen=True)
 class Results:
-    record: dict[str, Any]
-    summary: pd.DataFrame  # a row for each method and scale
+    """Of one test set or several. What takes a method or a scale is for one: see `by_test_set`."""
+
+    record: Record
+    summary: pd.DataFrame  # a row for each test set, method and scale
     scores: pd.DataFrame  # a row for each of those, each image and each seed
     errors: pd.DataFrame  # for each of those, the squared error by latitude and beside the seam
-    studies: dict[str, "Results"] = field(default_factory=dict)  # what `harness paper` runs beside the comparison
+    groups: dict[str, "Results"] = field(default_factory=dict)  # rows that a study keeps apart
+    files: Files = field(default_factory=dict)  # pictures, logs and the study's file
+    owner: object = None  # keeps a temporary folder behind `files` alive
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "summary", _told_apart(self.summary))
+        for name in FILES if "test_sets" not in self.record else ():
+            frame = getattr(self, name).assign(dataset=_set_name(self.record))
+            object.__setattr__(self, name, frame.astype({"dataset": str}))
 
     @classmethod
-    def from_rows(cls, record: dict[str, Any], summary: Rows, scores: Rows, errors: Rows) -> "Results":
-        """Adds to each summary row the means of its per-image scores."""
+    def from_rows(
+        cls, record: Mapping[str, Any], summary: Rows, scores: Rows, errors: Rows, files: Files | None = None
+    ) -> Self:
+        """Of one test set. Adds to each summary row the means of its per-image scores."""
         per_image = _frame(scores, SCORE_COLUMNS)
         per_method = _frame([row | means(per_image, row) for row in summary], SUMMARY_COLUMNS)
-        return cls(record, per_method, per_image, _frame(errors, ERROR_COLUMNS))
+        return cls(cast(Record, dict(record)), per_method, per_image, _frame(errors, ERROR_COLUMNS), files=files or {})
 
     @classmethod
-    def load(cls, folder: Path) -> "Results":
+    def of_test_sets(cls, parts: Sequence["Results"]) -> Self:
+        if len(parts) == 1:
+            return cls(**vars(parts[0]))
+        record = joined_record([part.record for part in parts])
+        named = list(zip(record["test_sets"], parts, strict=True))
+        summary, scores, errors = (
+            pd.concat([getattr(part, kind).assign(dataset=name) for name, part in named], ignore_index=True)
+            for kind in FILES
+        )
+        groups = {name: group for part in parts for name, group in part.groups.items()}
+        files = {place_in_set(name, place): path for name, part in named for place, path in part.files.items()}
+        return cls(record, summary, scores, errors, groups, files, [part.owner for part in parts])
+
+    def by_test_set(self) -> dict[str, "Results"]:
+        if "test_sets" not in self.record:
+            return {_set_name(self.record): self}
+
+        def part(name: str, record: Record) -> Results:
+            frames = (self.summary, self.scores, self.errors)
+            summary, scores, errors = (frame[frame["dataset"] == name].reset_index(drop=True) for frame in frames)
+            return Results(record, summary, scores, errors, {}, files_of_set(name, self.files), self.owner)
+
+        return {name: part(name, record) for name, record in split_record(self.record).items()}
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
         try:
             record = checked_record(read_json(folder / "run.json"))
-            frames = {name: read_csv(folder / f"{name}.csv", columns) for name, columns in FILES.items()}
-            _check_rows(record, frames["summary"], frames["scores"])
+            reports = study_reports(record)
+            implied = [name for report in reports for name in report.groups(record.get(report.SECTION))]
+            listed = record.pop("groups", implied)
+            summary, scores, errors = (_read(folder, name, record) for name in FILES)
+            results = cls(record, summary, scores, errors, files=kept_files(folder))
+            for part in results.by_test_set().values():
+                _check_rows(part)
         except (OSError, ValueError) as error:
             raise InputError(f"{folder} cannot be read as a results folder: {error}") from error
-        studies = {name: cls.load(folder / "studies" / name) for name in record.get("paper", {}).get("studies", [])}
-        return cls(record, frames["summary"], frames["scores"], frames["errors"], studies)
+        results = replace(results, groups={name: Results.load(folder / "studies" / name) for name in listed})
+        for report in reports if "study" not in record else ():
+            record["study"] = report.layout(results)
+        return results
 
-    def save(self, folder: Path) -> None:
-        write_json(folder / "run.json", self.record)
+    def write_files(self, folder: Path) -> None:
+        """The result files alone, without pictures or a report."""
+        listed = {"groups": list(self.groups)} if self.groups else {}
+        write_json(folder / "run.json", {**self.record, "format": FORMAT, **listed})
         for name in FILES:
             write_csv(folder / f"{name}.csv", getattr(self, name))
-        for name, study in self.studies.items():
-            study.save(folder / "studies" / name)
+        for name, group in self.groups.items():
+            group.write_files(folder / "studies" / name)
+
+    @property
+    def attachments(self) -> dict[str, Path]:
+        """Its `files` and those of its groups."""
+        groups = self.groups.items()
+        theirs = {f"studies/{name}/{at}": path for name, group in groups for at, path in group.attachments.items()}
+        return {**self.files, **theirs}
 
     @property
     def complete(self) -> bool:
-        return bool((self.summary["status"] == "ok").all()) and all(study.complete for study in self.studies.values())
+        return bool((self.summary["status"] == "ok").all()) and all(group.complete for group in self.groups.values())
 
     @property
     def scales(self) -> list[Any]:
@@ -111,7 +167,7 @@ class Results:
     def rows(self, scale: Any) -> pd.DataFrame:
         return at_scale(self.summary, scale)
 
-    def entries(self, method: str, scale: Any) -> list[dict[str, Any]]:
+    def entries(self, method: str, scale: Any) -> list[MethodEntry]:
         """What run.json says of a row, for each of its seeds."""
         return [each for each in self.record["methods"] if (each["name"], str(each["scale"])) == (method, str(scale))]
 
@@ -122,13 +178,25 @@ class Results:
         return rows.loc[[bool(self.entries(*key)) for key in zip(rows["method"], rows["scale"], strict=True)]]
 
 
-def _check_rows(record: dict[str, Any], summary: pd.DataFrame, scores: pd.DataFrame) -> None:
+def _read(folder: Path, name: str, record: Record) -> pd.DataFrame:
+    """With one test set the record gives its name, for which format 1 has no column."""
+    sets = record.get("test_sets", {})
+    frame = read_csv(
+        folder / f"{name}.csv", {key: kind for key, kind in FILES[name].items() if sets or key != "dataset"}
+    )
+    if sets and not frame["dataset"].isin(sets).all():
+        raise ValueError(f"{name}.csv has a dataset that run.json lacks")
+    return frame
+
+
+def _check_rows(part: Results) -> None:
     """Paired tests need every image of every row once."""
+    summary, scores = part.summary, part.scores
     if summary.duplicated(list(KEY)).any():
         raise ValueError("summary.csv has a method twice at one scale")
     if scores[METRICS].isna().any(axis=None):
         raise ValueError("scores.csv has an empty score")
-    images = sorted(image["name"] for image in record.get("dataset", {}).get("images", []))
+    images = sorted(image["name"] for image in images_of(part.record))
     scored = set()
     for (method, scale, _), names in scores.groupby([*KEY, "seed"], dropna=False)["image"]:
         scored.add((method, str(scale)))

@@ -5,14 +5,15 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
-from sr360.errors import InputError
-from sr360.report.conflicts import refuse_conflicts, uncompared_inputs
+from sr360.errors import InputError, refuse_all
+from sr360.results.conflicts import refuse_conflicts, uncompared_inputs
 from sr360.results.files import FILES, METRICS, Results, of_row
-from sr360.results.pictures import Files, kept_files
+from sr360.results.record import Record, layout_of
+from sr360.results.sections import study_reports
 
 # What must be equal for two times to share a column.
 MACHINE = ("runtime", "device", "hardware")
@@ -27,7 +28,7 @@ def _without(run: Results, method: str, scale: Any) -> Results:
 def _with_row(joined: Results, other: Results, row: Any, name: str, label: str) -> Results:
     added = {kind: of_row(getattr(other, kind), row.method, row.scale).assign(method=name) for kind in FILES}
     added["summary"] = added["summary"].assign(label=label)
-    machines = [run.record.get("machine", {}) for run in (joined, other)]
+    machines: Any = [run.record.get("machine", {}) for run in (joined, other)]
     if row.timing and any(machines[0].get(part) != machines[1].get(part) for part in MACHINE):
         added["summary"] = added["summary"].assign(seconds=float("nan"), peak_mb=float("nan"), timing="elsewhere")
     entries = [entry | {"name": name} for entry in other.entries(row.method, row.scale)]
@@ -37,7 +38,7 @@ def _with_row(joined: Results, other: Results, row: Any, name: str, label: str) 
     return replace(joined, record=joined.record | {"methods": [*joined.record["methods"], *entries]}, **frames)
 
 
-def _joined_dataset(first: dict[str, Any], other: dict[str, Any]) -> dict[str, Any]:
+def _joined_dataset(first: Any, other: Any) -> dict[str, Any]:
     """The first one, with what only the other knows of the same images."""
     theirs = {image["name"]: image for image in other["images"]}
 
@@ -46,29 +47,35 @@ def _joined_dataset(first: dict[str, Any], other: dict[str, Any]) -> dict[str, A
         return image | {key: twin[key] | image.get(key, {}) for key in ("inputs", "trimmed_to") if key in twin}
 
     flags = {key: True for key in ("demonstration", "unused_inputs") if other.get(key)}
-    return other | first | flags | {"images": list(map(joined, first["images"]))}
+    return {**other, **first, **flags, "images": list(map(joined, first["images"]))}
 
 
-def _joined_record(first: dict[str, Any], other: dict[str, Any], uncompared: list[str]) -> dict[str, Any]:
-    record = other | first | {"merged": [*first.get("merged", []), other["command"], *other.get("merged", [])]}
+def _joined_study(first: Record, other: Record) -> dict[str, Any]:
+    """The first one, with the tables, published rows and figures that only the other has."""
+    ours, theirs = layout_of(first), layout_of(other)
+    tables = [*ours.tables, *(new for new in theirs.tables if all(new.name != old.name for old in ours.tables))]
+    published = [*ours.published, *(row for row in theirs.published if row not in ours.published)]
+    return {**other.get("study", {}), **first.get("study", {})} | {
+        "tables": [table.model_dump(exclude_unset=True) for table in tables],
+        "published": [row.model_dump(exclude_unset=True) for row in published],
+        "figures": list(dict.fromkeys([*ours.figures, *theirs.figures])),
+    }
+
+
+def _joined_record(first: Record, other: Record, uncompared: list[str]) -> Record:
+    record: dict[str, Any] = {**other, **first}
+    record["merged"] = [*first.get("merged", []), other["command"], *other.get("merged", [])]
     record["dataset"] = _joined_dataset(first["dataset"], other["dataset"])
     if scales := {*uncompared, *first.get("uncompared_inputs", []), *other.get("uncompared_inputs", [])}:
         record["uncompared_inputs"] = sorted(scales)
     if "machine" in first and "machine" in other:
         sizes = other["machine"]["cost_sizes"] | first["machine"]["cost_sizes"]
         record["machine"] = first["machine"] | {"cost_sizes": sizes}
-    if "paper" in record:
-        papers = [each["paper"] for each in (first, other) if "paper" in each]
-        # A plain run says nothing of its budget.
-        budgets = [*(paper["budget"] for paper in papers), *["the weights of a plain run"] * (len(papers) == 1)]
-        record["paper"] = papers[0] | {
-            "parts": list(dict.fromkeys(part for paper in papers for part in paper["parts"])),
-            "studies": list(dict.fromkeys(study for paper in papers for study in paper["studies"])),
-            "preset": " and ".join(dict.fromkeys(paper["preset"] for paper in papers)),
-            "budget": " and ".join(dict.fromkeys(budgets)),
-            "full_budget": [paper["full_budget"] for paper in papers] == [True, True],
-        }
-    return record
+    if "study" in first and "study" in other:
+        record["study"] = _joined_study(first, other)
+    for report in study_reports(cast(Record, record)):
+        record[report.SECTION] = report.merged([each.get(report.SECTION) for each in (first, other)])
+    return cast(Record, record)
 
 
 def _identity(run: Results, method: str, scale: Any) -> tuple[object, ...]:
@@ -86,10 +93,11 @@ def _has_row(joined: Results, other: Results, row: Any) -> bool:
     return _identity(other, row.method, row.scale) in (_identity(joined, name, row.scale) for name in names)
 
 
-def _join(joined: Results, files: dict[str, Path], other: Results, theirs: Files, origin: str) -> Results:
-    """Adds the other run's rows, and their pictures to `files`. A row that differs from one of its name is renamed."""
+def _join(joined: Results, other: Results, origin: str) -> Results:
+    """Adds the other run's rows and their pictures. A row that differs from one of its name is renamed."""
     record = _joined_record(joined.record, other.record, uncompared_inputs(joined, other))
-    joined = replace(joined, record=record, studies=other.studies | joined.studies)
+    joined = replace(joined, record=record)
+    files, theirs = dict(joined.files), other.files
     files |= {place: path for place, path in theirs.items() if place.startswith("images/_") and place not in files}
     row: Any
     for row in other.summary.itertuples():
@@ -103,16 +111,42 @@ def _join(joined: Results, files: dict[str, Path], other: Results, theirs: Files
         joined = _with_row(_without(joined, name, row.scale), other, row, name, label)
         old, new = (f"images/{method}/x{row.scale}/" for method in (row.method, name))
         files |= {new + place.removeprefix(old): path for place, path in theirs.items() if place.startswith(old)}
+    return replace(joined, files=files)
+
+
+def _merge_set(runs: Mapping[Path, Results]) -> Results:
+    (_, joined), *others = runs.items()
+    refuse_conflicts(runs)
+    if "dataset" not in joined.record:
+        raise InputError("Runs without scores cannot be merged. Profile all the methods in one run.")
+    for folder, other in others:
+        joined = _join(joined, other, folder.resolve().name)
     return joined
 
 
-def merge(runs: Mapping[Path, Results]) -> tuple[Results, dict[str, Path]]:
+def merge(runs: Mapping[Path, Results]) -> Results:
     """The first run's machine is the one whose timings are kept."""
-    (first_folder, joined), *others = runs.items()
-    refuse_conflicts(runs)
-    if others and "dataset" not in joined.record:
-        raise InputError("Runs without scores cannot be merged. Profile all the methods in one run.")
-    files = kept_files(first_folder)
-    for folder, other in others:
-        joined = _join(joined, files, other, kept_files(folder), folder.resolve().name)
-    return joined, files
+    (first_folder, first), *others = runs.items()
+    if not others:
+        return first
+    sets = {folder: run.by_test_set() for folder, run in runs.items()}
+    names = list(sets[first_folder])
+    if all(len(own) == 1 for own in sets.values()):
+        # The same images may go by another name, as in a folder that was scored.
+        parts = [_merge_set(runs)]
+    else:
+        refuse_all(
+            f"These have other test sets than {first_folder}, which has {', '.join(names)}:",
+            (f"{folder}: {', '.join(own) or 'none'}." for folder, own in sets.items() if set(own) != set(names)),
+        )
+        parts = [_merge_set({folder: own[name] for folder, own in sets.items()}) for name in names]
+    groups: dict[str, Results] = {}
+    for run in runs.values():
+        groups |= {name: group for name, group in run.groups.items() if name not in groups}
+    joined = Results.of_test_sets(parts)
+    # Logs of no one test set, such as those of trainings.
+    logs = {place: path for place, path in first.files.items() if place.startswith("logs/")}
+    joined = replace(joined, groups=groups, files={**logs, **joined.files}, owner=[run.owner for run in runs.values()])
+    for report in study_reports(joined.record):
+        joined.record["study"] = joined.record.get("study", {}) | report.layout(joined)
+    return joined

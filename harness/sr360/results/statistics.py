@@ -29,10 +29,10 @@ class Estimate:
 
 def grids(scores: pd.DataFrame, metric: str) -> dict[str, Grid]:
     """Each method's scores at one scale."""
-    return {
-        str(method): rows.fillna({"seed": 0}).pivot(index="seed", columns="image", values=metric).to_numpy(float)
-        for method, rows in scores.groupby("method", sort=False)
-    }
+    ordered = scores.sort_values(["seed", "image"])
+    methods, images, values = (ordered[name].to_numpy() for name in ("method", "image", metric))
+    rows = {str(method): methods == method for method in scores["method"].unique()}
+    return {method: values[own].astype(float).reshape(-1, len(set(images[own]))) for method, own in rows.items()}
 
 
 def _estimate(by_image: Grid, *by_seed: Grid) -> Estimate:

@@ -1,6 +1,7 @@
 """`harness run`: every variant on the test images."""
 
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from statistics import mode
@@ -100,8 +101,9 @@ def measure(
     return results_of(experiment, outcomes, sizes, dataset=described), files | attachments(outcomes)
 
 
-def run_benchmark(experiment: Experiment, split: str) -> tuple[Results, dict[str, Path]]:
+def run_benchmark(experiment: Experiment, split: str) -> Results:
     dataset = experiment.open_dataset()
     dataset.scenes(split)  # refused before any released weights are downloaded
     outcomes = [Outcome(*pair) for pair in choose_weights(experiment, dataset.splits.get("train", []))]
-    return measure(experiment, dataset, split, outcomes)
+    results, files = measure(experiment, dataset, split, outcomes)
+    return replace(results, files=files)

@@ -1,7 +1,6 @@
 """Carries out the plan. Every step is stored, so the same command resumes it."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from sr360.console import say
@@ -64,7 +63,7 @@ def _refuse_early(experiment: Experiment, plan: Plan, dataset: Dataset, framing:
         raise unknown_name("test image", framing.image, names)
 
 
-def run_paper(experiment: Experiment, plan: Plan, framing: Framing) -> tuple[Results, dict[str, Path]]:
+def run_paper(experiment: Experiment, plan: Plan, framing: Framing) -> Results:
     dataset = experiment.open_dataset()
     _refuse_early(experiment, plan, dataset, framing)
     find_weights(plan, experiment, dataset)
@@ -83,5 +82,5 @@ def run_paper(experiment: Experiment, plan: Plan, framing: Framing) -> tuple[Res
         name = choose(references(results, files, results.scales[0]), framing).image
         image = next(image for image in dataset.images("test") if image.name == name)
         files |= feature_pictures(experiment, plan.studies["comparison"], image)
-    record = results.record | {"paper": _section(experiment, plan, dataset, list(runs))}
-    return replace(results, record=record, studies={study: run for study, (run, _) in runs.items()}), files
+    record: Any = {**results.record, "paper": _section(experiment, plan, dataset, list(runs))}
+    return replace(results, record=record, groups={study: run for study, (run, _) in runs.items()}, files=files)

@@ -43,17 +43,17 @@ def _side_by_side(title: str, stated: dict[str, list[float]], run: Results, scal
 
 def claim_tables(results: Results) -> dict[str, Table]:
     """By the name of their CSV file."""
-    runs = [results, *results.studies.values()]
+    runs = [results, *results.groups.values()]
     names = {str(row.method): str(row.label) for run in runs for row in run.summary.itertuples()}
     tables = {}
-    if (costs := results.studies.get("costs")) and f"x{SCALE}" in costs.record.get("machine", {}).get("cost_sizes", {}):
+    if (costs := results.groups.get("costs")) and f"x{SCALE}" in costs.record.get("machine", {}).get("cost_sizes", {}):
         tables["costs"] = cost_claims(costs, names)
     tables |= quality_claims(results, names)
     for scale, stated in PUBLISHED["scores"].items():
         if len(results.rows(int(scale))):
             tables[f"scores-x{scale}"] = _side_by_side(f"Scores at ×{scale}", stated, results, int(scale), METRICS)
     for name in ("ablation", "segments"):
-        if (study := results.studies.get(name)) and len(study.rows(SCALE)):
+        if (study := results.groups.get(name)) and len(study.rows(SCALE)):
             tables[f"{name}-scores"] = _side_by_side(
                 f"Scores of the {name} study", PUBLISHED[name], study, SCALE, METRICS[:2]
             )

@@ -93,6 +93,6 @@ def quality_claims(results: Results, names: dict[str, str]) -> dict[str, Table]:
     full = results.record["paper"]["full_budget"]
     return {
         "ranking": _table("The ranking", list(_ranking(names)), results, full),
-        "ablation": _table("The ablation steps", list(_ablation_steps()), results.studies.get("ablation"), full),
-        "segments": _table("Five segments are best", list(_five_segments()), results.studies.get("segments"), full),
+        "ablation": _table("The ablation steps", list(_ablation_steps()), results.groups.get("ablation"), full),
+        "segments": _table("Five segments are best", list(_five_segments()), results.groups.get("segments"), full),
     }

@@ -12,6 +12,7 @@ from PIL import Image
 from sr360.errors import InputError, unknown_name
 from sr360.images import Picture, read_image
 from sr360.parallel import in_threads
+from sr360.results.record import FramingRecord
 
 # Degrees from the equator, north or south.
 ZONES = {"central": (0, 30), "view": (30, 60), "polar": (60, 90)}
@@ -48,7 +49,7 @@ class Framing:
             centres[zone] = Centre(longitude, latitude)
         return cls(image, centres)
 
-    def record(self) -> dict[str, object]:
+    def record(self) -> FramingRecord:
         """The arguments of `parse`."""
         return {
             "image": self.image,

@@ -76,8 +76,8 @@ def paper_tables(results: Results) -> dict[str, Table]:
     sources = {
         "table1": (_comparison, results),
         "table2": (_efficiency, results),
-        "table3": (_ablation, results.studies.get("ablation")),
-        "table4": (_segments, results.studies.get("segments")),
+        "table3": (_ablation, results.groups.get("ablation")),
+        "table4": (_segments, results.groups.get("segments")),
     }
     parts = results.record.get("paper", {}).get("parts", [])
     return {

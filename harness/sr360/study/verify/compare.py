@@ -106,7 +106,7 @@ def _findings(kept: Results, repeated: Repeat) -> Iterator[Finding]:
 
 def verify(kept: Results, at_hand: AtHand) -> Iterator[tuple[str, list[Finding]]]:
     """The findings for the run, and then for each of its studies."""
-    for name, run in {"The run": kept, **{f"The {name} study": study for name, study in kept.studies.items()}}.items():
+    for name, run in {"The run": kept, **{f"The {name} study": study for name, study in kept.groups.items()}}.items():
         if (run.summary["status"] == "ok").any():
             with at_hand.store.scratch() as scratch:
                 repeated = repeat(run, at_hand, scratch)

@@ -11,22 +11,22 @@ import pandas as pd
 from sr360.errors import refuse_all
 from sr360.metrics.protocols import PROTOCOLS
 from sr360.results.files import Results, of_row
-from sr360.results.record import unlike_images, unlike_inputs
+from sr360.results.record import Record, cost_sizes, images_of, unlike_images, unlike_inputs
 
 # In dB. Other hardware rounds differently, which moves a few pixels by one level.
 ROUNDING = 0.002
 
 
-def _terms(record: dict[str, Any]) -> dict[str, Any]:
+def _terms(record: Record) -> dict[str, Any]:
     """What two runs must share, beside their images."""
     return {
         "protocol": f"{record['protocol']['name']} v{record['protocol']['version']}",
         "precision": record.get("precision", "float32"),
-        "split": record.get("dataset", {}).get("split", "test"),
+        "split": record["dataset"]["split"] if "dataset" in record else "test",
     }
 
 
-def _unlike_terms(first: dict[str, Any], other: dict[str, Any]) -> Iterator[str]:
+def _unlike_terms(first: Record, other: Record) -> Iterator[str]:
     ours, theirs = _terms(first), _terms(other)
     for term in ours:
         if ours[term] != theirs[term]:
@@ -36,7 +36,7 @@ def _unlike_terms(first: dict[str, Any], other: dict[str, Any]) -> Iterator[str]
 
 
 def _by_image(run: Results, key: str, scale: str) -> dict[str, Any]:
-    images = run.record.get("dataset", {}).get("images", [])
+    images: Any = images_of(run.record)
     return {image["name"]: image.get(key, {}).get(scale) for image in images}
 
 
@@ -74,7 +74,7 @@ def _unlike_by_scale(first: Results, other: Results) -> Iterator[str]:
         ours, theirs = (_by_image(run, "trimmed_to", scale) for run in (first, other))
         if unlike := [name for name in ours if ours[name] != theirs[name]]:
             yield f"only one of them trimmed '{unlike[0]}'; score against the references of `harness data export`"
-    sizes = [run.record.get("machine", {}).get("cost_sizes", {}) for run in (first, other)]
+    sizes = [cost_sizes(run.record) for run in (first, other)]
     if any(sizes[0].get(scale, size) != size for scale, size in sizes[1].items()):
         yield "their costs are for different sizes"
 
