@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from runs import paper_section, results_from
-from sr360.report.claims.page import claim_tables
-from sr360.report.claims.published import PUBLISHED
-from sr360.report.studies import ABLATIONS
+from sr360.plugins.studies import study_module
 from sr360.report.tables.files import as_frame
 
+claims, claim_tables = study_module("oda_srn", "claims"), study_module("oda_srn", "report").claim_tables
+PUBLISHED, ABLATIONS = claims.PUBLISHED, claims.ABLATIONS
 SCENES = np.linspace(22, 36, 20)
 NOISE = np.tile([1.0, -1.0], 10)
 

@@ -1,14 +1,33 @@
 """What the ODA-SRN study adds to its results: the `paper` section of run.json, figure 1 and published.html."""
 
+import tomllib
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
 from pydantic import ConfigDict, with_config
 from typing_extensions import TypedDict
 
-from sr360.results.files import Results
-from sr360.results.record import checked
+from sr360 import sphere
+from sr360.files import write_text
+from sr360.report.figures.plan import FILE_NAMES
+from sr360.report.figures.style import COLOURS, drawing
+from sr360.report.tables.columns import HEADINGS, figure_cell, measured
+from sr360.report.tables.files import as_frame, as_markdown, as_paragraphs
+from sr360.report.tables.notes import subject
+from sr360.report.tables.rows import marked, networks, on_weights
+from sr360.report.tables.table import Column, Table
+from sr360.report.web import render
+from sr360.results.files import METRICS, Results, at_scale, write_csv
+from sr360.results.record import checked, cost_sizes
+
+from .claims import PUBLISHED, SCALE, cost_claims, quality_claims
 
 SECTION = "paper"
+FOLDER = Path(__file__).parent
+ROWS = 360  # of figure 1's map
+CIRCLE_DEGREES = 9
 
 
 @with_config(ConfigDict(extra="allow"))
@@ -37,5 +56,115 @@ def merged(sections: list[Paper | None]) -> Paper:
     }
 
 
+def _paper(results: Results) -> Paper:
+    return checked(Paper, results.record.get(SECTION), SECTION)
+
+
 def layout(results: Results) -> dict[str, Any]:
-    return {"name": "oda_srn"}
+    """The study file's tables and figures, cut to the run's parts and fitted to its rows and scales."""
+    parts, tables = _paper(results)["parts"], []
+    for table in tomllib.loads((FOLDER / "study.toml").read_text(encoding="utf-8"))["tables"]:
+        source = results.groups.get(table["group"]) if "group" in table else results
+        if table["name"] not in parts or not source or not source.scales:
+            continue
+        if "scales" in table:
+            table["scales"] = [int(scale) for scale in source.summary["scale"].dropna()[:1]]
+        if "rows" in table:
+            table["rows"] = list(networks(source.summary)["method"].unique())
+        tables.append(table)
+    figures = [figure for figure, name in FILE_NAMES.items() if name in parts]
+    return {"name": FOLDER.name, "tables": tables, "figures": figures}
+
+
+def _plot_distortion(stem: Path) -> None:
+    """How the equirectangular projection stretches the sphere."""
+    latitudes, degree = sphere.latitudes(ROWS), 1 - sphere.row_weights(ROWS)
+    longitudes = np.linspace(-np.pi, np.pi, 2 * ROWS)
+    # The cosine of each point's distance from the nearest centre of a grid.
+    east, north = (longitudes + np.pi) % (np.pi / 2) - np.pi / 4, latitudes[:, None]
+    centres = np.radians([-75, -50, -25, 0, 25, 50, 75])[:, None, None]
+    nearness = (np.sin(north) * np.sin(centres) + np.cos(north) * np.cos(centres) * np.cos(east)).max(0)
+    with drawing(stem, 1.57) as figure:
+        plane, curve = figure.subplots(1, 2, sharey=True, width_ratios=[2.6, 1])
+        plane.imshow(degree[:, None], "Blues", extent=(-180, 180, -90, 90), aspect="auto", vmin=0, vmax=1.3)
+        edge = [np.cos(np.radians(CIRCLE_DEGREES))]
+        plane.contour(np.degrees(longitudes), np.degrees(latitudes), nearness, edge, colors="black", linewidths=0.6)
+        plane.set(xlabel="Longitude (°)", ylabel="Latitude (°)", title="Equal circles on the sphere")
+        plane.set(xticks=range(-180, 181, 90), yticks=range(-90, 91, 45))
+        plane.grid(False)
+        curve.plot(degree, np.degrees(latitudes), color=COLOURS[4])
+        curve.set(xlabel="1 − cos(latitude)", title="Distortion", xticks=[0, 0.5, 1])
+
+
+def _introduction(results: Results) -> list[str]:
+    paper = _paper(results)
+    standing = (
+        "These are the paper presets at their full budget on real data, so the claims about quality are judged."
+        if paper["full_budget"]
+        else "Only the paper presets at their full budget on real data can test a claim about quality. This run is "
+        "smaller, so its leads stand here without a verdict."
+    )
+    return [
+        f"Published: the figures of the ODA-SRN paper ({PUBLISHED['source']}), on {PUBLISHED['data']}.",
+        f"Measured: {subject(results.record)}; {paper['preset']} presets; {paper['budget']}. "
+        "Scores on other images do not compare with published ones; leads may.",
+        standing,
+    ]
+
+
+def _side_by_side(title: str, stated: dict[str, list[float]], run: Results, scale: int, metrics: list[str]) -> Table:
+    rows = marked(run, at_scale(run.summary[run.summary["method"].isin(stated)], scale))
+    labels, marks = (rows.set_index("method")[name] for name in ("label", "mark"))
+    names = Column.of_words("method", "Method", [labels.get(method, method) for method in stated])
+    columns = [names.with_marks(marks.get(method, "") for method in stated)]
+    for index, metric in enumerate(metrics):
+        cells = [figure_cell(metric, figures[index]) for figures in stated.values()]
+        ours = measured(run, scale, metric, list(stated), marked=False)
+        columns.append(Column(f"published_{metric}", "published", cells, (HEADINGS[metric][0],)))
+        columns.append(replace(ours, key=f"measured_{metric}", heading="measured", groups=(ours.heading,)))
+    return Table(title, columns, list(on_weights(run, rows)) if any(marks) else [])
+
+
+def claim_tables(results: Results) -> dict[str, Table]:
+    """By the name of their CSV file."""
+    runs = [results, *results.groups.values()]
+    names = {str(row.method): str(row.label) for run in runs for row in run.summary.itertuples()}
+    tables = {}
+    if (costs := results.groups.get("costs")) and f"x{SCALE}" in cost_sizes(costs.record):
+        tables["costs"] = cost_claims(costs, names)
+    tables |= quality_claims(results, names, _paper(results)["full_budget"])
+    for scale, stated in PUBLISHED["scores"].items():
+        if len(results.rows(int(scale))):
+            tables[f"scores-x{scale}"] = _side_by_side(f"Scores at ×{scale}", stated, results, int(scale), METRICS)
+    for name in ("ablation", "segments"):
+        if (study := results.groups.get(name)) and len(study.rows(SCALE)):
+            tables[f"{name}-scores"] = _side_by_side(
+                f"Scores of the {name} study", PUBLISHED[name], study, SCALE, METRICS[:2]
+            )
+    return tables
+
+
+def _first_set(results: Results) -> Results:
+    groups = {name: _first_set(group) for name, group in results.groups.items()}
+    return replace(next(iter(results.by_test_set().values())), groups=groups)
+
+
+def _write_claims(results: Results, folder: Path) -> None:
+    tables, paragraphs = claim_tables(results), _introduction(results)
+    for name, table in tables.items():
+        write_csv(folder / "tables" / f"published-{name}.csv", as_frame(table))
+    text = [as_paragraphs(paragraphs), *map(as_markdown, tables.values())]
+    write_text(folder / "tables" / "published.md", "\n".join(["# Published and measured\n", *text]))
+    page = render(FOLDER / "published.html.jinja", paragraphs=paragraphs, tables=tables.values())
+    write_text(folder / "published.html", page)
+
+
+def draw(results: Results, folder: Path) -> tuple[dict[str, str], dict[str, str]]:
+    parts, figures, pages = _paper(results)["parts"], {}, {}
+    if "figure1" in parts:
+        _plot_distortion(folder / "figures" / "figure1")
+        figures["figure1"] = "Distortion by latitude"
+    if "claims" in parts:
+        _write_claims(_first_set(results), folder)
+        pages["published.html"] = "Published and measured"
+    return figures, pages

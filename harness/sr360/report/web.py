@@ -11,63 +11,72 @@ import pandas as pd
 
 from sr360.report.tables.columns import HEADINGS
 from sr360.report.tables.notes import subject
+from sr360.report.tables.study import study_tables
 from sr360.report.tables.summary import summary_tables
 from sr360.report.tables.table import TIES, Table
 from sr360.results.files import METRICS, Results, at_scale
-from sr360.results.pictures import REFERENCE, Files, picture_place
+from sr360.results.pictures import REFERENCE, picture_place, place_in_set
+from sr360.results.record import images_of
+
+TEMPLATES = Path(__file__).parent / "page"
 
 
-def _render(template: str, **values: Any) -> str:
-    pages = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent / "page"), autoescape=True, trim_blocks=True
-    )
+def render(template: Path, **values: Any) -> str:
+    """A template may extend base.html.jinja, wherever it lies."""
+    loader = jinja2.FileSystemLoader([template.parent, TEMPLATES])
+    pages = jinja2.Environment(loader=loader, autoescape=True, trim_blocks=True)
     pages.policies["json.dumps_kwargs"] = {"sort_keys": False}
     pages.globals["ties"] = TIES
-    return pages.get_template(template).render(**values)
+    return pages.get_template(template.name).render(**values)
 
 
-def _scale_data(results: Results, files: Files, scale: Any, images: list[str]) -> dict[str, Any]:
+def _scale_data(results: Results, test_set: str, scale: Any) -> dict[str, Any]:
+    """`test_set` is empty in a run of one."""
+    images = [image["name"] for image in images_of(results.record)]
     by_image = at_scale(results.scores, scale).groupby(["method", "image"])[METRICS].mean()
 
     def source(method: str, label: str) -> dict[str, Any]:
         """Numbers are sent as text, since JSON has no infinity."""
         folder, _, _ = picture_place(method, scale, "").rpartition("/")
-        shown = picture_place(method, scale, images[0]) in files
+        folder = place_in_set(test_set, folder) if test_set else folder
+        shown = picture_place(method, scale, images[0]) in results.files
         scores: Any = by_image.loc[method].reindex(images) if method != REFERENCE else pd.DataFrame()
         texts = {name: ["Infinity" if x == math.inf else f"{x:.6g}" for x in scores[name]] for name in scores}
         return {"label": label, "folder": quote(folder) if shown else None, "scores": texts}
 
     rows = results.rows(scale).query("status == 'ok'")
     return {
-        "title": "other outputs" if pd.isna(scale) else f"×{scale}",
+        "title": f"{test_set} {'other outputs' if pd.isna(scale) else f'×{scale}'}".strip(),
+        "images": images,
         "reference": source(REFERENCE, "Reference"),
         "methods": [source(method, label) for method, label in zip(rows["method"], rows["label"], strict=True)],
     }
 
 
 def report_page(
-    results: Results, files: Files, tables: list[Table], pairs: Table, figures: dict[str, str], has_claims: bool
+    results: Results, tables: list[Table], pairs: Table, figures: dict[str, str], pages: dict[str, str]
 ) -> str:
-    record = results.record
-    images = [image["name"] for image in record.get("dataset", {}).get("images", [])]
-    scales = [_scale_data(results, files, scale, images) for scale in results.scores["scale"].drop_duplicates()]
-    return _render(
-        "report.html.jinja",
+    """`pages` are the titles of further pages, by file."""
+    record, parts = results.record, results.by_test_set()
+    scales = [
+        _scale_data(part, name if len(parts) > 1 else "", scale)
+        for name, part in parts.items()
+        for scale in part.scores["scale"].drop_duplicates()
+    ]
+    return render(
+        TEMPLATES / "report.html.jinja",
         subject=subject(record),
         commands=[shlex.join(command) for command in (record["command"], *record.get("merged", []))],
         tables=tables,
         pairs=pairs,
         figures=figures,
-        has_claims=has_claims,
+        pages=pages,
+        scale_label="Test set and scale" if len(parts) > 1 else "Scale",
         has_pictures=any(method["folder"] for scale in scales for method in scale["methods"]),
-        data={"images": images, "metrics": {name: HEADINGS[name][0] for name in METRICS}, "scales": scales},
+        data={"metrics": {name: HEADINGS[name][0] for name in METRICS}, "scales": scales},
     )
 
 
 def tables_html(results: Results) -> str:
     """A fragment for notebooks."""
-    return _render("fragment.html.jinja", tables=summary_tables(results))
-
-
-def published_page(paragraphs: list[str], tables: list[Table]) -> str:
-    return _render("published.html.jinja", paragraphs=paragraphs, tables=tables)
+    return render(TEMPLATES / "fragment.html.jinja", tables=study_tables(results) or summary_tables(results))

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import ConfigDict, Field, field_validator
 
 from sr360.plugins.folders import Strict
 
@@ -10,6 +10,7 @@ Scale = Annotated[int, Field(ge=2, le=16)]
 # It becomes a file's name.
 FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
 Figure = Literal["features", "crops", "viewport", "pole"]
+EVERY_RUNS_TABLES = ("summary", "pairs")
 
 
 class PublishedScores(Strict):
@@ -42,6 +43,13 @@ class TableLayout(Strict):
     split: Literal["test", "val"] = "test"
     baseline: str | None = None  # the row over which a column shows the gain
     group: FileName | None = None  # of its rows, if their result files are in studies/<group>/
+
+    @field_validator("name")
+    @classmethod
+    def _is_free(cls, name: str) -> str:
+        if name.lower() in EVERY_RUNS_TABLES:
+            raise ValueError(f"every run writes a table called '{name}'; choose another name")
+        return name
 
 
 class Layout(Strict):

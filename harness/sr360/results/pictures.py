@@ -49,7 +49,7 @@ def feature_maps(files: Files, method: str) -> tuple[str, dict[str, Path]]:
 
 
 def kept_files(folder: Path) -> dict[str, Path]:
-    """The pictures, logs and study file of a results folder. Links are passed over, since they could lead to any file."""
+    """The pictures, logs and study file of a results folder. Links, which could lead anywhere, are passed over."""
     # The figures that show pictures cannot be drawn again once those are deleted.
     patterns = ("images/**/[!.]*.png", "logs/**/*.log", "figures/figure[5-8].png", "figures/figure[5-8].pdf")
     found = [path for pattern in (*patterns, STUDY_FILE) for path in folder.glob(pattern)]

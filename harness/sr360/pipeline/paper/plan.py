@@ -10,13 +10,16 @@ from sr360.errors import InputError, unknown_name
 from sr360.pipeline.outcome import Outcome
 from sr360.plugins.discovery import known_methods
 from sr360.plugins.method import Variant
-from sr360.report.claims import published
-from sr360.report.studies import ABLATIONS, SEGMENTS, SUBJECT, SWITCHES, segments_name
+from sr360.plugins.studies import study_module
 from sr360.study.context import Experiment
 from sr360.study.training.identity import trained_as_asked
 from sr360.study.weights.recognition import recognised
 from sr360.study.weights.sources import shipped
 
+published = study_module("oda_srn", "claims")
+ABLATIONS, SUBJECT, SWITCHES = published.ABLATIONS, published.SUBJECT, published.SWITCHES
+segments_name = published.segments_name
+SEGMENTS = {segments_name(count): {"segments": count} for count in range(3, 8)}
 PARTS = ("table1", "table2", "table3", "table4", "figure1", "figure5", "figure6", "figure7", "figure8", "claims")
 NEED_EVERY_METHOD = {"table2", "figure6", "figure7", "figure8"}
 SPLITS = {"comparison": "test", "ablation": "val", "segments": "test"}

@@ -79,7 +79,7 @@ def run_paper(experiment: Experiment, plan: Plan, framing: Framing) -> Results:
             place.replace("/", f"/{study}-", 1): path for place, path in theirs.items() if place.startswith("logs/")
         }
     if "figure5" in plan.parts and results.scales:
-        name = choose(references(results, files, results.scales[0]), framing).image
+        name = choose(references(replace(results, files=files), results.scales[0]), framing).image
         image = next(image for image in dataset.images("test") if image.name == name)
         files |= feature_pictures(experiment, plan.studies["comparison"], image)
     record: Any = {**results.record, "paper": _section(experiment, plan, dataset, list(runs))}

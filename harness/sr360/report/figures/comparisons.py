@@ -1,4 +1,4 @@
-"""The paper's figures 6 to 8: every method's output beside the reference, as crops and as views."""
+"""The figures that show pictures: each method's output beside the reference, as crops and views, and feature maps."""
 
 import math
 from collections.abc import Callable, Mapping
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from sr360 import sphere
-from sr360.images import Picture
+from sr360.images import Picture, read_image
 from sr360.report.figures.crops import GRID_ROWS, Centre
 from sr360.report.figures.style import COLOURS, drawing, wrapped
 
@@ -141,3 +141,19 @@ def plot_pole(pictures: Pictures, centres: Mapping[str, Centre], title: str, ste
     reference, south = next(iter(pictures.values())), centres["polar"].latitude < 0
     heading = f"A {POLE_DEGREES}° viewport straight {'down' if south else 'up'}"
     _sheet(stem, pictures, title, [_views(reference, heading, Centre(0, -90 if south else 90), POLE_DEGREES)])
+
+
+def plot_features(maps: Mapping[str, Mapping[str, Path]], image: str, stem: Path) -> None:
+    """`maps` are grey pictures, by method and block."""
+    depth = max(map(len, maps.values()))
+    with drawing(stem, 0.5 + 1.0 * depth) as figure:
+        panels = figure.subplots(depth, len(maps), squeeze=False)
+        for axes in panels.flat:
+            axes.set_axis_off()
+        for column, (label, blocks) in zip(panels.T, maps.items(), strict=True):
+            for axes, (block, path) in zip(column, blocks.items(), strict=False):
+                shown = axes.imshow(read_image(path)[..., 0], "viridis", vmin=0, vmax=255)
+                axes.set_title(wrapped(f"{label}, block {block}", 30), pad=2)
+        bar = figure.colorbar(shown, ax=panels, location="bottom", aspect=50, pad=0.02)
+        bar.set_ticks([0, 255], labels=["low", "high"])
+        bar.set_label(wrapped(f"Mean |feature|, scaled for each map: {image}"), labelpad=1)

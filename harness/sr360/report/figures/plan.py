@@ -1,5 +1,6 @@
 """Decides which figures a run's files allow, and draws them."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,52 +10,85 @@ from sr360.console import say
 from sr360.images import read_image
 from sr360.parallel import in_threads
 from sr360.report.figures import comparisons
-from sr360.report.figures.cost_plot import plot_costs, plottable
 from sr360.report.figures.crops import Framing, choose
-from sr360.report.figures.distortion import plot_distortion
-from sr360.report.figures.error_plot import plot_errors
-from sr360.report.figures.features import plot_features
+from sr360.report.figures.plots import plot_costs, plot_errors, plot_sweep, plottable
+from sr360.report.tables.choice import Sweep, scores_of, sweeps
+from sr360.report.tables.columns import HEADINGS
+from sr360.report.tables.notes import subject
 from sr360.report.tables.summary import title
 from sr360.results.files import Results, at_scale
-from sr360.results.pictures import REFERENCE, Files, feature_maps, picture_place
+from sr360.results.pictures import REFERENCE, feature_maps, path_name, picture_place
+from sr360.results.record import images_of, layout_of
+from sr360.results.statistics import Grid, grids
 
 COMPARISONS = {
     "figure6": (comparisons.plot_crops, "Central and polar crops"),
     "figure7": (comparisons.plot_viewport, "Panorama and viewport"),
     "figure8": (comparisons.plot_pole, "The view at the pole"),
 }
+# The file of each figure that a study can ask for.
+FILE_NAMES = {"features": "figure5", "crops": "figure6", "viewport": "figure7", "pole": "figure8"}
 Drawn = Iterator[tuple[str, str]]  # each figure's name and caption
 
 
-def references(results: Results, files: Files, scale: object) -> dict[str, Path]:
-    names = (image["name"] for image in results.record["dataset"]["images"])
-    return {name: files[place] for name in names if (place := picture_place(REFERENCE, scale, name)) in files}
+def references(results: Results, scale: object) -> dict[str, Path]:
+    places = {image["name"]: picture_place(REFERENCE, scale, image["name"]) for image in images_of(results.record)}
+    return {name: results.files[place] for name, place in places.items() if place in results.files}
 
 
-def _plots(results: Results, folder: Path) -> Drawn:
+def _plots(results: Results, test_set: str, folder: Path) -> Drawn:
+    """`test_set` is empty in a run of one."""
     for scale in filter(pd.notna, results.scales):
         rows = results.rows(scale)
+        ending, where = (
+            (f"{path_name(test_set)}-x{scale}", f"×{scale} on {test_set}") if test_set else (f"x{scale}", f"×{scale}")
+        )
         if len(plottable(rows)):
-            plot_costs(rows, title(results, scale), folder / f"quality-cost-x{scale}")
-            yield f"quality-cost-x{scale}", f"Quality against cost at ×{scale}"
+            plot_costs(rows, title(results, scale), folder / f"quality-cost-{ending}")
+            yield f"quality-cost-{ending}", f"Quality against cost at {where}"
         errors = at_scale(results.errors, scale)
         if errors["method"].isin(rows["method"]).any():
-            plot_errors(rows, errors, title(results, scale), folder / f"errors-x{scale}")
-            yield f"errors-x{scale}", f"Error by latitude and beside the seam at ×{scale}"
+            plot_errors(rows, errors, title(results, scale), folder / f"errors-{ending}")
+            yield f"errors-{ending}", f"Error by latitude and beside the seam at {where}"
 
 
-def _features(results: Results, files: Files, folder: Path) -> Drawn:
+def _sweep_plots(sweep: Sweep, score: str, folder: Path) -> Drawn:
+    parts = {
+        name: part
+        for name, part in sweep.source.by_test_set().items()
+        if part.scores["method"].isin(sweep.combinations).any()
+    }
+    for key in dict.fromkeys(key for each in sweep.combinations.values() for key in each):
+        values = [each.get(key) for each in sweep.combinations.values()]
+        if not all(type(value) in (int, float) for value in values) or len(set(values)) < 2:
+            continue
+        lines: dict[str, dict[float, Grid]] = {}
+        for test_set, part in parts.items():
+            for scale in part.scales:
+                for method, grid in grids(at_scale(part.scores, scale), score).items():
+                    if combination := sweep.combinations.get(method):
+                        others = (f"{name} = {json.dumps(value)}" for name, value in combination.items() if name != key)
+                        label = ", ".join([f"{test_set} ×{scale}" if len(parts) > 1 else f"×{scale}", *others])
+                        lines.setdefault(label, {})[combination[key]] = grid
+        if lines:
+            name, alone = f"sweep-{path_name(sweep.row)}-{path_name(key)}", f", {next(iter(lines))}" * (len(lines) == 1)
+            heading = f"{sweep.row}{alone}: {'; '.join(subject(part.record) for part in parts.values())}"
+            plot_sweep(lines, key, HEADINGS[score][0], heading, folder / name)
+            yield name, f"{sweep.row}: {HEADINGS[score][0]} against {key}"
+
+
+def _features(results: Results, folder: Path) -> Drawn:
     rows = results.rows(results.scales[0])[::-1]
-    found = {str(row.label): feature_maps(files, str(row.method)) for row in rows.itertuples()}
+    found = {str(row.label): feature_maps(results.files, str(row.method)) for row in rows.itertuples()}
     if maps := {label: blocks for label, (_, blocks) in found.items() if blocks}:
-        plot_features(maps, found[next(iter(maps))][0], folder / "figure5")
-    if maps or "figures/figure5.png" in files:
+        comparisons.plot_features(maps, found[next(iter(maps))][0], folder / "figure5")
+    if maps or "figures/figure5.png" in results.files:
         yield "figure5", "Feature maps"
 
 
-def _comparisons(results: Results, files: Files, wanted: list[str], framing: Framing, folder: Path) -> Drawn:
-    scale = results.scales[0]
-    if not (candidates := references(results, files, scale)):
+def _comparisons(results: Results, wanted: list[str], framing: Framing, folder: Path) -> Drawn:
+    scale, files = results.scales[0], results.files
+    if not (candidates := references(results, scale)):
         say(f"The output images are not there, so {', '.join(wanted)} cannot be drawn again.", "yellow")
         yield from ((name, COMPARISONS[name][1]) for name in wanted if f"figures/{name}.png" in files)
         return
@@ -69,16 +103,17 @@ def _comparisons(results: Results, files: Files, wanted: list[str], framing: Fra
         yield name, caption
 
 
-def draw_figures(results: Results, files: Files, folder: Path) -> Drawn:
+def draw_figures(results: Results, folder: Path) -> Drawn:
     framing = Framing.parse(**results.record["framing"]) if "framing" in results.record else Framing()
-    parts = results.record.get("paper", {}).get("parts", [])
-    yield from _plots(results, folder)
-    if "figure1" in parts:
-        plot_distortion(folder / "figure1")
-        yield "figure1", "Distortion by latitude"
-    if not results.scales or "dataset" not in results.record:
+    layout, parts = layout_of(results.record), results.by_test_set()
+    for name, part in parts.items():
+        yield from _plots(part, name if len(parts) > 1 else "", folder)
+    for sweep in sweeps(results):
+        yield from _sweep_plots(sweep, scores_of(layout)[0], folder)
+    first, asked = next(iter(parts.values())), [FILE_NAMES[figure] for figure in layout.figures]
+    if not first.scales or "dataset" not in first.record:
         return
-    if "figure5" in parts:
-        yield from _features(results, files, folder)
-    if wanted := [name for name in COMPARISONS if name in parts or framing != Framing()]:
-        yield from _comparisons(results, files, wanted, framing, folder)
+    if "figure5" in asked:
+        yield from _features(first, folder)
+    if wanted := [name for name in COMPARISONS if name in asked or framing != Framing()]:
+        yield from _comparisons(first, wanted, framing, folder)

@@ -26,7 +26,7 @@ function scoreText(metric, value) {
   };
   const fill = () => {
     const metric = Object.keys(RUN.metrics)[metricChoice.selectedIndex];
-    const { methods } = RUN.scales[scaleChoice.selectedIndex];
+    const { methods, images } = RUN.scales[scaleChoice.selectedIndex];
     const heading = (text, className = "") => element("th", { className }, element("button", {}, text));
     const scoreCell = (value) => {
       const cell = element("td", {}, scoreText(metric, value));
@@ -36,7 +36,7 @@ function scoreText(metric, value) {
     const row = (name, index) =>
       element("tr", {}, nameCell(name, index), ...methods.map(({ scores }) => scoreCell(scores[metric][index])));
     table.tHead.replaceChildren(element("tr", {}, heading("Image", "words"), ...methods.map((m) => heading(m.label))));
-    table.tBodies[0].replaceChildren(...RUN.images.map(row));
+    table.tBodies[0].replaceChildren(...images.map(row));
   };
   metricChoice.onchange = scaleChoice.onchange = fill;
   fill();

@@ -1,6 +1,6 @@
-// A click on a heading sorts its table. Cells without a figure stay last.
+// A click on a heading sorts its table. Cells without a figure stay last, and published rows stay apart.
 document.addEventListener("click", (event) => {
-  const heading = event.target.closest(".sortable th");
+  const heading = event.target.closest(".sortable tr:not(.groups) th");
   if (!heading) return;
   const words = heading.classList.contains("words");
   const ascending = heading.ariaSort ? heading.ariaSort !== "ascending" : words;

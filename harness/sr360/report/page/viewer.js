@@ -1,7 +1,7 @@
 // Two views that turn together. Each loads only the picture that it shows.
 const DEGREE = Math.PI / 180;
 const gaze = { yaw: 0, pitch: 0, field: 0 };
-const imageChoice = offer(document.getElementById("viewer-image"), RUN.images);
+const imageChoice = document.getElementById("viewer-image");
 const scaleChoice = offer(document.getElementById("viewer-scale"), RUN.scales.map((scale) => scale.title));
 const zoom = document.getElementById("viewer-zoom");
 const panes = [...document.querySelectorAll(".pane")].map((pane) => ({
@@ -43,11 +43,12 @@ function load(pane) {
   const score = source.scores.ws_psnr?.[index];
   picture.onload = () => settle(picture, score ? `WS-PSNR ${scoreText("ws_psnr", score)} dB` : "");
   picture.onerror = () => settle(null, "This picture is not in the images folder.");
-  picture.src = `${source.folder}/${encodeURIComponent(RUN.images[index])}.png`;
+  picture.src = `${source.folder}/${encodeURIComponent(RUN.scales[scaleChoice.selectedIndex].images[index])}.png`;
 }
 
 function lookAt(image, scale) {
-  [imageChoice.selectedIndex, scaleChoice.selectedIndex] = [image, scale];
+  const { images } = RUN.scales[(scaleChoice.selectedIndex = scale)];
+  offer(imageChoice, images).selectedIndex = image < images.length ? image : 0; // another test set may have fewer
   const labels = sources().map((source) => source.label);
   panes.forEach((pane, side) => {
     const kept = labels.indexOf(pane.choice.selectedOptions[0]?.textContent);

@@ -7,7 +7,7 @@ import pandas as pd
 
 from sr360.report.tables.table import BLANK, Cell, Column
 from sr360.results.files import METRICS, Results, at_scale
-from sr360.results.statistics import all_leads, grids, places
+from sr360.results.statistics import Estimate, all_leads, grids, places
 
 # Heading, and the unit in which summary.csv's column is shown.
 HEADINGS = {
@@ -22,7 +22,7 @@ HEADINGS = {
     "peak_mb": ("Peak (MB)", 1),
 }
 # How many times lower a cost must be to count as a lead. Only time is noisy.
-CLEAR_RATIO = {"seconds": 1.1, "gflops": 1.001, "params": 1.0}
+CLEAR_RATIO = {"seconds": 1.1, "gflops": 1.001, "gmacs": 1.001, "peak_mb": 1.001, "params": 1.0}
 
 
 def figure_text(column: str, value: float) -> str:
@@ -72,7 +72,12 @@ def measured(results: Results, scale: Any, name: str, methods: list[str], *, mar
     return Column(name, heading, [cell(method) for method in methods])
 
 
-def labels(rows: pd.DataFrame) -> Column:
-    """For `marked` rows."""
-    texts = [str(row.label) + (f" ({row.status})" if row.status != "ok" else "") for row in rows.itertuples()]
-    return Column.of_words("method", "Method", texts).with_marks(rows["mark"])
+def lead_cell(lead: Estimate, metric: str = "ws_psnr") -> Cell:
+    digits = 3 if metric.endswith("psnr") else 4
+    if pd.isna(lead.margin):
+        return Cell(f"{lead.mean:+.{digits}f}", lead.mean)
+    return Cell(f"{lead.mean:+.{digits}f}", lead.mean, lead.margin, f"{lead.margin:.{digits}f}")
+
+
+def p_cell(lead: Estimate) -> Cell:
+    return Cell("<0.001" if lead.p < 0.001 else f"{lead.p:.3f}", lead.p)

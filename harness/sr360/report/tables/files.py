@@ -1,5 +1,6 @@
 """Writes a table as CSV, Markdown and LaTeX."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -7,20 +8,54 @@ import pandas as pd
 
 from sr360.files import write_text
 from sr360.report.tables.latex import as_latex
-from sr360.report.tables.markdown import as_markdown
-from sr360.report.tables.table import Table
+from sr360.report.tables.table import TIES, Cell, Table
 from sr360.results.files import write_csv
+
+FORMS = {"best": "**{}**", "second": "<ins>{}</ins>"} | {tie: f"{{}}<sup>{sign}</sup>" for tie, sign in TIES.items()}
+
+
+def _text(text: str) -> str:
+    return re.sub(r"([\\`*\[\]<>|&$~]|(?<![^\W_])_|_(?![^\W_]))", r"\\\1", " ".join(text.split()))
+
+
+def _raised(mark: str) -> str:
+    return f"<sup>{mark}</sup>" if mark else ""
+
+
+def _cell(cell: Cell) -> str:
+    text = FORMS.get(cell.place, "{}").format(_text(cell.text)) + _raised(cell.mark)
+    return text + (f" ±{cell.margin_text}" if cell.margin_text else "")
+
+
+def as_markdown(table: Table) -> str:
+    headings = [_text(column.full_heading) for column in table.columns]
+    alignments = [":--" if column.is_words else "--:" for column in table.columns]
+    rows = [headings, alignments]
+    for heading, section in table.sections:
+        rows += [[f"*{heading}*", *[""] * (len(headings) - 1)]] if heading else []
+        rows += [list(map(_cell, row)) for row in section]
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    notes = [f"- {_raised(note.mark)}{_text(note.text)}" for note in table.footnotes]
+    return "\n".join([f"**{_text(table.title)}**", "", *lines, "", *notes, ""])
+
+
+def as_paragraphs(texts: list[str]) -> str:
+    return "\n".join(f"{_text(text)}\n" for text in texts)
 
 
 def as_frame(table: Table) -> pd.DataFrame:
     """Figures are unrounded, with their intervals and places in columns of their own."""
     columns: dict[str, list[Any]] = {}
     for column in table.columns:
-        columns[column.key] = [cell.text if column.is_words else cell.value for cell in column.cells]
+        words = [cell.text if cell.plain is None else cell.plain for cell in column.cells]
+        columns[column.key] = words if column.is_words else [cell.value for cell in column.cells]
         if any(cell.margin is not None for cell in column.cells):
             columns[f"{column.key}_ci"] = [cell.margin for cell in column.cells]
         if any(cell.place for cell in column.cells):
             columns[f"{column.key}_place"] = [cell.place for cell in column.cells]
+    if table.sources:
+        columns["published"] = ["yes" if heading else "no" for heading, rows in table.sections for _ in rows]
+        columns["source"] = [""] * columns["published"].count("no") + list(table.sources)
     return pd.DataFrame(columns)
 
 

@@ -1,13 +1,14 @@
 """Tables in LaTeX. A file compiles alone, and can be \\input into a document that loads booktabs."""
 
 from collections.abc import Iterator
-from itertools import groupby
 
-from sr360.report.tables.table import TIES, Cell, Table
+from sr360.report.tables.table import TICK, TIES, Cell, Column, Table
 
 # Past this many columns of figures, a table spans both columns of a page. Past twice as many, each interval goes
 # under its mean.
 NARROW = 3
+# Past this many, headings break at their hyphens too. Past WIDEST, the table goes on in a panel below.
+CROWDED, WIDEST = 8, 12
 SYMBOLS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -27,6 +28,8 @@ SYMBOLS = {sign: f"\\{sign}" for sign in "&%$#_{}"} | {
     "δ": r"$\delta$",
     "°": r"$^\circ$",
     "†": r"$\dagger$",
+    "‡": r"$\ddagger$",
+    TICK: r"\srTick{}",
     "–": "--",
     "−": "$-$",
 }
@@ -45,6 +48,11 @@ OPENING = r"""% Compiles alone, or with \input in a document that loads booktabs
 \srOpen
 % pdfLaTeX shows the code of a letter that it has no font for.
 \ifdefined\Umathcode\def\srLetter#1#2{\symbol{"#1}}\else\def\srLetter#1#2{[U+#1]}\fi
+\ifdefined\checkmark\def\srTick{\checkmark}\else\def\srTick{$\surd$}\fi
+% Takes smaller type where the table would be wider than the text.
+\def\srTry#1{\ifdim\wd0>\linewidth\setbox0\hbox{#1}\fi}
+\def\srFit#1{{\setbox0\hbox{#1}\srTry{\scriptsize#1}\srTry{\scriptsize\tabcolsep=1.5pt#1}%
+  \srTry{\tiny\tabcolsep=1.5pt#1}\leavevmode\box0}}
 """
 
 
@@ -74,38 +82,54 @@ def _cell(cell: Cell, stacked: bool) -> str:
     )
 
 
-def _heading(text: str) -> str:
+def _heading(text: str, crowded: bool) -> str:
     """The unit goes on a line of its own."""
-    return r"\shortstack{%s}" % _text(text).replace(" (", r"\\(")  # noqa: UP031
+    lines = _text(text).replace(" (", r"\\(")
+    return r"\shortstack{%s}" % (lines.replace("-{}", r"-\\{}") if crowded else lines)
 
 
 def _group_lines(table: Table) -> Iterator[str]:
-    titles, rules, first = [], [], 1
-    for group, columns in groupby(table.columns, lambda column: column.group):
-        count = len(list(columns))
-        titles.append(rf"\multicolumn{{{count}}}{{c}}{{{_text(group)}}}")
-        rules += [rf"\cmidrule(lr){{{first}-{first + count - 1}}}"] if group else []
-        first += count
-    if rules:
-        yield " & ".join(titles) + r" \\"
-        yield "".join(rules)
+    for spans in table.spans:
+        rules, first = [], 1
+        for text, count in spans:
+            rules += [rf"\cmidrule(lr){{{first}-{first + count - 1}}}"] if text else []
+            first += count
+        if rules:
+            yield " & ".join(rf"\multicolumn{{{count}}}{{c}}{{{_text(text)}}}" for text, count in spans) + r" \\"
+            yield "".join(rules)
+
+
+def _figures(table: Table) -> int:
+    return sum(not column.is_words for column in table.columns)
+
+
+def _panel_lines(table: Table, stacked: bool) -> Iterator[str]:
+    def alignment(column: Column) -> str:
+        return "c" if any(cell.text == TICK for cell in column.cells) else "l" if column.is_words else "r"
+
+    yield rf"\srFit{{\begin{{tabular}}{{@{{}}{''.join(map(alignment, table.columns))}@{{}}}}"
+    yield r"\toprule"
+    yield from _group_lines(table)
+    yield " & ".join(_heading(column.heading, _figures(table) > CROWDED) for column in table.columns) + r" \\"
+    for heading, rows in table.sections:
+        yield r"\midrule"
+        if heading:
+            yield rf"\multicolumn{{{len(table.columns)}}}{{@{{}}l}}{{\textit{{{heading}}}}} \\"
+        for row in rows:
+            yield " & ".join(f"{{{_cell(cell, stacked)}}}" for cell in row) + r" \\"
+    yield r"\bottomrule"
+    yield r"\end{tabular}}"
 
 
 def _table_lines(table: Table) -> Iterator[str]:
-    figures = sum(not column.is_words for column in table.columns)
-    kind = "table*" if figures > NARROW else "table"
+    kind = "table*" if _figures(table) > NARROW or len(table.columns) > 2 * NARROW else "table"
+    label = rf"\label{{tab:{table.name}}}" if table.name else ""
     yield rf"\begin{{{kind}}}[t]"
     yield r"\centering\footnotesize\tabcolsep=3pt"
-    yield rf"\caption{{{_text(table.title)}}}\smallskip"
-    yield rf"\begin{{tabular}}{{@{{}}{''.join('l' if column.is_words else 'r' for column in table.columns)}@{{}}}}"
-    yield r"\toprule"
-    yield from _group_lines(table)
-    yield " & ".join(_heading(column.heading) for column in table.columns) + r" \\"
-    yield r"\midrule"
-    for row in table.rows:
-        yield " & ".join(f"{{{_cell(cell, stacked=figures > 2 * NARROW)}}}" for cell in row) + r" \\"
-    yield r"\bottomrule"
-    yield r"\end{tabular}"
+    yield rf"\caption{{{_text(table.title)}}}{label}\smallskip"
+    for number, panel in enumerate(table.panels(WIDEST)):
+        yield from [r"\par\medskip"] * bool(number)
+        yield from _panel_lines(panel, stacked=_figures(table) > 2 * NARROW)
     notes = " ".join(_raised(note.mark) + _text(note.text) for note in table.footnotes)
     yield rf"\par\smallskip\parbox{{\linewidth}}{{\scriptsize\raggedright {notes}}}"
     yield rf"\end{{{kind}}}"

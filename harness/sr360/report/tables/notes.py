@@ -1,19 +1,21 @@
 """What a reader must know to trust a table."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from sr360.report.tables.rows import named, networks, whose
+from sr360.report.tables.rows import named, networks, on_weights, whose
 from sr360.report.tables.table import Note
-from sr360.report.tables.trainings import on_weights
 from sr360.results.files import Results, of_row
+from sr360.results.record import DatasetRecord, Machine, Record, split_record
 
 
-def subject(record: dict[str, Any]) -> str:
+def subject(record: Record) -> str:
     """What the figures were measured on."""
+    if "test_sets" in record:
+        return "; ".join(map(subject, split_record(record).values()))
     if "dataset" not in record:
         return "costs, without weights"
     dataset = record["dataset"]
@@ -25,7 +27,7 @@ def subject(record: dict[str, Any]) -> str:
     return f"{dataset['name']}, {images}" + (" (a demonstration)" if dataset["demonstration"] else "")
 
 
-def _on_dataset(dataset: dict[str, Any]) -> Iterator[str]:
+def _on_dataset(dataset: DatasetRecord) -> Iterator[str]:
     if dataset["demonstration"]:
         yield "This is a demonstration on synthetic scenes. Its scores say nothing about real panoramas."
     elif composition := dataset.get("composition"):
@@ -83,13 +85,16 @@ def on_scores(results: Results, rows: pd.DataFrame) -> Iterator[str]:
         yield f"{whose('{}', loaded, networks(rows), 'The networks')} ran in {precision}."
 
 
-def machine_name(machine: dict[str, Any]) -> str:
+def machine_name(machine: Machine) -> str:
     hardware = machine["hardware"]
     return str(hardware.get("gpu") or f"{hardware.get('cpu')} (threads: {hardware.get('threads')})")
 
 
-def on_costs(results: Results, rows: pd.DataFrame) -> Iterator[str]:
-    """For the rows of one scale."""
+def on_costs(results: Results, rows: pd.DataFrame, shown: Collection[str]) -> Iterator[str]:
+    """For the rows of one scale, and the columns that are `shown`."""
+    counted, timed, peak = "gflops" in shown or "gmacs" in shown, "seconds" in shown, "peak_mb" in shown
+    if not (counted or timed or peak):
+        return
     machine, ran = results.record.get("machine"), results.made_here(rows)
     if machine and len(ran) and (size := machine["cost_sizes"].get(f"x{ran['scale'].iloc[0]}")):
         timings, time = set(ran["timing"]), ""
@@ -100,18 +105,18 @@ def on_costs(results: Results, rows: pd.DataFrame) -> Iterator[str]:
         elif "wall" in timings:
             time = f" Time was measured {place}."
         yield (
-            f"Costs{whose(' of {}', ran, rows)} are for one {'×'.join(map(str, size))} output. FLOPs are 2 × MACs."
-            f"{time} Peak is tensor memory."
+            f"Costs{whose(' of {}', ran, rows)} are for one {'×'.join(map(str, size))} output."
+            f"{' FLOPs are 2 × MACs.' * counted}{time * timed}{' Peak is tensor memory.' * peak}"
         )
     row: Any
     for row in rows.itertuples():
-        if row.uncounted:
+        if row.uncounted and counted:
             yield f"≥ {row.label} also uses operations that could not be counted: {row.uncounted}."
-        if row.timing == "wall":
+        if row.timing == "wall" and timed:
             yield f"† {row.label}: wall time of its command per image, start-up and files included."
-        if row.timing == "uncompiled":
+        if row.timing == "uncompiled" and timed:
             yield f"{row.label} ran uncompiled, for want of a C++ compiler."
-        if row.timing == "elsewhere":
+        if row.timing == "elsewhere" and (timed or peak):
             yield f"{row.label} ran on another machine or runtime, so its time and memory are left out."
 
 
@@ -126,3 +131,13 @@ def on_rows(results: Results, rows: pd.DataFrame) -> Iterator[str | Note]:
         scores = of_row(results.scores, row.method, row.scale)
         if len(exact := scores.loc[(scores[["ws_psnr", "vp_psnr"]] == np.inf).any(axis=1), "image"].unique()):
             yield f"∞ {name} equals the reference on {', '.join(exact)}, so its mean PSNR is infinite."
+
+
+def together(notes: Mapping[str, Iterable[str | Note]]) -> Iterator[Note]:
+    """The notes of several test sets or scales, each once. One that does not hold for all says where it does."""
+    found: dict[Note, dict[str, None]] = {}
+    for place, own in notes.items():
+        for note in own:
+            found.setdefault(Note(note) if isinstance(note, str) else note, {})[place] = None
+    for note, places in found.items():
+        yield note if len(places) == len(notes) else Note(f"{', '.join(places)}: {note.text}", note.mark)

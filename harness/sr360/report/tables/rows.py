@@ -1,6 +1,19 @@
-"""The rows that a note covers, and how it names them. All are parts of a run's summary."""
+"""How notes name the rows that they cover, which rows were trained alike, and the notes on their weights."""
+
+import math
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import count, product
+from typing import Any
 
 import pandas as pd
+
+from sr360.report.tables.table import LETTERS, Note
+from sr360.results.files import Results
+
+FACTORS = ("steps", "batch", "accumulate", "processes", "strip_width")
+# What tells two trainings apart where their texts do not.
+DETAILS = ("train_count", "train_digest", "epochs", *FACTORS)
+Facts = dict[str, Any]
 
 
 def networks(rows: pd.DataFrame) -> pd.DataFrame:
@@ -19,3 +32,80 @@ def named(some: pd.DataFrame, rows: pd.DataFrame) -> str:
 def whose(form: str, some: pd.DataFrame, rows: pd.DataFrame, every: str = "") -> str:
     """Their names in `form`, or `every` if they are all the rows."""
     return every if len(some) == len(rows) else form.format(named(some, rows))
+
+
+def _facts(results: Results, row: Any) -> Facts:
+    """What run.json says of a row's training. The seeds of a row share it."""
+    weights: Facts = next((entry["weights"] or {} for entry in results.entries(row.method, row.scale)), {})
+    recipe = weights["recipe"] if isinstance(weights.get("recipe"), dict) else {}
+    return {key: value for key, value in (recipe | weights).items() if isinstance(value, str | int | float)}
+
+
+def _budget(facts: Facts) -> Hashable:
+    numbers = {key: value for key, value in facts.items() if not isinstance(value, str)}
+    if "epochs" in numbers:
+        return "epochs", numbers["epochs"]
+    if "steps" not in numbers:
+        return None
+    # A strip width of 0 is the whole panorama.
+    return "columns" if numbers.get("strip_width") else "images", math.prod(numbers.get(key) or 1 for key in FACTORS)
+
+
+def _training(facts: Facts, table: list[Facts]) -> Hashable:
+    """None where the data is unknown. Without a digest, a name stands for the only images that have it."""
+    if "dataset" not in facts:
+        return None
+    digests = {
+        each["train_digest"] for each in table if "train_digest" in each and each.get("dataset") == facts["dataset"]
+    }
+    data = facts.get("train_digest", digests.pop() if len(digests) == 1 else facts["dataset"])
+    return data, facts.get("degradation"), _budget(facts)
+
+
+def marked_alike(parts: Sequence[tuple[Results, pd.DataFrame]]) -> list[pd.DataFrame]:
+    """Each test set's rows with a `mark`: a letter for each training among them all, unless there is only one."""
+    facts = {
+        (number, row.Index): _facts(results, row)
+        for number, (results, rows) in enumerate(parts)
+        if "dataset" in results.record
+        for row in networks(rows).query("status == 'ok'").itertuples()
+    }
+    trainings = {key: _training(each, list(facts.values())) for key, each in facts.items()}
+    names = ("".join(letters) for length in count(1) for letters in product(LETTERS, repeat=length))
+    letters = dict(zip(dict.fromkeys(trainings.values()), names, strict=False))
+    marks = {key: letters[each] for key, each in trainings.items() if len(letters) > 1}
+    return [
+        rows.assign(mark=[marks.get((number, index), "") for index in rows.index])
+        for number, (_, rows) in enumerate(parts)
+    ]
+
+
+def marked(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
+    return marked_alike([(results, rows)])[0]
+
+
+def on_trainings(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+    """For `marked` rows that differ in their settings, which some networks take without being trained again."""
+    facts = [_facts(results, row) for row in rows.query("status == 'ok'").itertuples()]
+    files = [each["sha256"] for each in facts if "sha256" in each]
+    if len(facts) > 1 and all("dataset" in each for each in facts) and len(set(files)) == len(files):
+        yield f"Each row is a training of its own{', with the same data and budget' * (not any(rows['mark']))}."
+
+
+def _details(results: Results, row: Any, rows: pd.DataFrame) -> str:
+    alike = rows[(rows["weights"] == row.weights) & (rows["mark"] != row.mark)]
+    ours, others = _facts(results, row), [_facts(results, other) for other in alike.itertuples()]
+    unlike = (key for key in DETAILS if key in ours and any(other.get(key) != ours[key] for other in others))
+    return "".join(f"; {key} {str(ours[key])[:12]}" for key in unlike)
+
+
+def on_weights(results: Results, rows: pd.DataFrame) -> Iterator[str | Note]:
+    """For `marked` rows."""
+    told = rows[(rows["status"] == "ok") & ((rows["weights"] != "") | (rows["mark"] != ""))]
+    told = told.assign(preset=told["preset"].where(told["weights"] != "", "")).sort_values("mark", kind="stable")
+    if (told["mark"] != "").any():
+        yield "Raised letters group the rows by training data and budget."
+    for (mark, preset, text), group in told.groupby(["mark", "preset", "weights"], sort=False):
+        details = _details(results, next(group.itertuples()), told)
+        said = f"{preset} preset; {text}{details}" if text else "unknown; sr360 loaded none"
+        yield Note(f"Weights{whose(' of {}', group, networks(rows))}: {said}.", str(mark))

@@ -1,15 +1,16 @@
 """The tables of any run: its figures at each scale, and the paired tests between its methods."""
 
+from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from sr360.report.tables import notes
-from sr360.report.tables.columns import HEADINGS, labels, measured
+from sr360.report.tables.columns import HEADINGS, lead_cell, measured, p_cell
+from sr360.report.tables.rows import marked
 from sr360.report.tables.table import Cell, Column, Table
-from sr360.report.tables.trainings import marked
 from sr360.results.files import METRICS, Results, at_scale
-from sr360.results.statistics import Estimate, all_leads, grids
+from sr360.results.statistics import all_leads, grids
 
 
 def title(results: Results, scale: Any) -> str:
@@ -26,35 +27,29 @@ def summary_table(results: Results, scale: Any) -> Table:
     ]
     remarks = [
         *(notes.on_scores(results, rows) if scored else ()),
-        *notes.on_costs(results, rows),
+        *notes.on_costs(results, rows, HEADINGS),
         *notes.on_rows(results, rows),
     ]
-    return Table(title(results, scale), [labels(rows), *figures], remarks)
+    texts = [str(row.label) + (f" ({row.status})" if row.status != "ok" else "") for row in rows.itertuples()]
+    labels = Column.of_words("method", "Method", texts).with_marks(rows["mark"])
+    return Table(title(results, scale), [labels, *figures], remarks)
 
 
 def summary_tables(results: Results) -> list[Table]:
-    return [summary_table(results, scale) for scale in results.scales]
-
-
-def lead_cell(lead: Estimate, metric: str = "ws_psnr") -> Cell:
-    digits = 3 if metric.endswith("psnr") else 4
-    if pd.isna(lead.margin):
-        return Cell(f"{lead.mean:+.{digits}f}", lead.mean)
-    return Cell(f"{lead.mean:+.{digits}f}", lead.mean, lead.margin, f"{lead.margin:.{digits}f}")
-
-
-def p_cell(lead: Estimate) -> Cell:
-    return Cell("<0.001" if lead.p < 0.001 else f"{lead.p:.3f}", lead.p)
+    tables = (summary_table(part, scale) for part in results.by_test_set().values() for scale in part.scales)
+    return [replace(table, name=f"summary-{number}") for number, table in enumerate(tables, 1)]
 
 
 def pairs_table(results: Results) -> Table:
-    """A row for each scale, score and pair of methods."""
-    tests = [
-        (scale, metric, [results.rows(scale).set_index("method")["label"][method] for method in pair], lead)
-        for scale in results.scales
-        for metric in METRICS
-        for pair, lead in all_leads(grids(at_scale(results.scores, scale), metric)).items()
-    ]
+    """A row for each test set, scale, score and pair of methods."""
+    tests, sets = [], []
+    for name, part in results.by_test_set().items():
+        for scale in part.scales:
+            labels, scores = part.rows(scale).set_index("method")["label"].to_dict(), at_scale(part.scores, scale)
+            for metric in METRICS:
+                for pair, lead in all_leads(grids(scores, metric)).items():
+                    tests.append((scale, metric, [labels[method] for method in pair], lead))
+                    sets.append(name)
     columns = [
         Column("scale", "Scale", [Cell("") if pd.isna(s) else Cell(f"×{s}", s) for s, *_ in tests]),
         Column.of_words("metric", "Score", [metric for _, metric, *_ in tests]),
@@ -64,5 +59,7 @@ def pairs_table(results: Results) -> Table:
         Column("p", "p", [p_cell(lead) for *_, lead in tests]),
         Column.of_words("clear", "Beyond the noise", ["yes" if lead.above_zero else "no" for *_, lead in tests]),
     ]
+    if "test_sets" in results.record:
+        columns.append(Column.of_words("dataset", "Test set", sets))
     remark = "p has Holm's correction for the pairs of one scale and score. The 95% intervals have none."
     return Table("Paired tests", columns, [remark])

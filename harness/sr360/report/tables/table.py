@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import groupby, takewhile
 from typing import NamedTuple
 
-BLANK = "–"
+BLANK, TICK = "–", "✓"
+PUBLISHED = "Published"  # the heading of the rows that sr360 did not measure
 TIES = {"tied best": "=1", "tied second": "=2"}
 # The letters that mark trainings, with their raised forms. Unicode has none for q.
 LETTERS = dict(zip("abcdefghijklmnoprstuvwxyz", "ᵃᵇᶜᵈᵉᶠᵍʰⁱʲᵏˡᵐⁿᵒᵖʳˢᵗᵘᵛʷˣʸᶻ", strict=True))
@@ -22,7 +24,8 @@ class Cell:
     margin: float | None = None
     margin_text: str = ""
     place: str = ""  # best, second, or one of TIES
-    mark: str = ""  # the LETTERS of the notes that explain it
+    mark: str = ""  # the LETTERS or numbers of the notes that explain it
+    plain: str | float | None = None  # what a CSV file has in place of the text
 
 
 class Note(NamedTuple):
@@ -35,7 +38,7 @@ class Column:
     key: str
     heading: str
     cells: list[Cell]
-    group: str = ""  # a heading above several columns
+    groups: tuple[str, ...] = ()  # the headings above it, from the top down
 
     @classmethod
     def of_words(cls, key: str, heading: str, texts: list[str]) -> "Column":
@@ -46,7 +49,7 @@ class Column:
 
     @property
     def full_heading(self) -> str:
-        return f"{self.group} {self.heading}".strip()
+        return " ".join(filter(None, (*self.groups, self.heading)))
 
     @property
     def is_words(self) -> bool:
@@ -58,6 +61,8 @@ class Table:
     title: str
     columns: list[Column]
     notes: Sequence[str | Note] = ()
+    name: str = ""  # for LaTeX's label
+    sources: Sequence[str] = ()  # of its last rows, which are published ones
 
     @property
     def remarks(self) -> list[Note]:
@@ -73,3 +78,30 @@ class Table:
     @property
     def rows(self) -> list[tuple[Cell, ...]]:
         return list(zip(*(column.cells for column in self.columns), strict=True))
+
+    @property
+    def sections(self) -> list[tuple[str, list[tuple[Cell, ...]]]]:
+        """The measured rows, and any published ones under their heading."""
+        rows, count = self.rows, len(self.rows) - len(self.sources)
+        return [("", rows[:count]), *([(PUBLISHED, rows[count:])] if self.sources else [])]
+
+    @property
+    def spans(self) -> list[list[tuple[str, int]]]:
+        """For each line of headings above the columns' own: each text, and how many columns it covers."""
+        depth = max(len(column.groups) for column in self.columns)
+        paths = [("",) * (depth - len(column.groups)) + column.groups for column in self.columns]
+        levels = [[path[: level + 1] for path in paths] for level in range(depth)]
+        return [[(path[-1], len(list(run))) for path, run in groupby(level)] for level in levels]
+
+    def panels(self, most: int) -> list["Table"]:
+        """Cut between its groups into tables of at most that many figures across. Each names the rows again."""
+        names = list(takewhile(lambda column: column.is_words and not column.groups, self.columns))
+        panels: list[list[Column]] = [[]]
+        for _, run in groupby(self.columns[len(names) :], lambda column: column.groups[:1]):
+            whole = list(run)
+            inner = [list(part) for _, part in groupby(whole, lambda column: column.groups)]
+            for part in [whole] if len(whole) <= most else inner:
+                if panels[-1] and len(panels[-1]) + len(part) > most:
+                    panels.append([])
+                panels[-1] += part
+        return [replace(self, columns=[*names, *panel]) for panel in panels]

@@ -1,1 +1,0 @@
-"""What the paper claims, beside what a run measured."""

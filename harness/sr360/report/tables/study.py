@@ -1,0 +1,211 @@
+"""A study's tables: its rows down, its test sets and scales across, and published figures below."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import Any
+
+import pandas as pd
+
+from sr360.report.tables import notes
+from sr360.report.tables.choice import Choice, choices, lines_of, scores_of, setting_of
+from sr360.report.tables.columns import HEADINGS, figure_cell, lead_cell, measured
+from sr360.report.tables.rows import marked_alike, on_trainings
+from sr360.report.tables.table import BLANK, TICK, Cell, Column, Note, Table
+from sr360.results.files import METRICS, Results, at_scale
+from sr360.results.layout import Layout, Published
+from sr360.results.record import cost_sizes, layout_of
+from sr360.results.statistics import grids, lead_of
+
+USUAL_COSTS = ["params", "gflops", "seconds"]
+GAIN = "gain"
+UNLIKE = "‡"
+
+
+@dataclass(frozen=True)
+class Slot:
+    """A column of figures. Costs are of no one test set."""
+
+    test_set: str | None
+    scale: Any
+    name: str
+
+
+def setting_cell(value: Any) -> Cell:
+    if isinstance(value, bool):
+        return Cell(TICK if value else BLANK, plain="yes" if value else "no")
+    if isinstance(value, int | float):
+        return Cell(f"{value:g}" if isinstance(value, float) else str(value), plain=value)
+    return Cell(value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False))
+
+
+def _setting_column(choice: Choice, key: str) -> Column:
+    cells = []
+    for line in choice.lines:
+        # A preset may differ between the scales.
+        found = list(dict.fromkeys(setting_cell(setting_of(entry, key)) for entry in choice.entries(line)))
+        cells.append(found[0] if len(found) == 1 else Cell(" / ".join(cell.text for cell in found)))
+    return Column(key, choice.layout.labels.get(key, key), cells)
+
+
+def _naming_columns(choice: Choice, settings: list[str], rows: pd.DataFrame) -> list[Column]:
+    """`rows` are the `marked` ones of all its test sets."""
+    texts, marks = [], []
+    for line in choice.lines:
+        own = rows.loc[[each == line for each in lines_of(rows)]]
+        texts.append(line.label + ("" if "ok" in set(own["status"]) else f" ({own['status'].iloc[0]})"))
+        marks.append(",".join(sorted(set(own["mark"]) - {""})))
+    columns = [_setting_column(choice, key) for key in settings]
+    methods = {entry["method"] for line in choice.lines for entry in choice.entries(line)}
+    if len(methods) != 1 or len(set(zip(*(column.cells for column in columns), strict=True))) < len(texts):
+        columns.insert(0, Column.of_words("method", choice.layout.labels.get("method", "Method"), texts))
+    return [columns[0].with_marks(marks), *columns[1:]]
+
+
+def _slots(choice: Choice, figures: list[str]) -> list[Slot]:
+    places = [(name, scale) for name, part in choice.parts.items() for scale in choice.scales if len(part.rows(scale))]
+    scores = [name for name in figures if name in (*METRICS, GAIN)]
+    if len(choice.parts) == 1:
+        return [
+            Slot(test_set if name in scores else None, scale, name) for test_set, scale in places for name in figures
+        ]
+    before = list(takewhile(lambda name: name not in scores, figures))
+    after = [name for name in figures if name not in (*before, *scores)]
+    return [
+        *(Slot(None, scale, name) for scale in choice.scales for name in before),
+        *(Slot(*place, name) for place in places for name in scores),
+        *(Slot(None, scale, name) for scale in choice.scales for name in after),
+    ]
+
+
+def _costs(choice: Choice, scale: Any) -> Results:
+    """Each row's costs from the first test set that has it. Of those for another size, only the parameters compare."""
+    first, *others = (part for part in choice.parts.values() if len(part.rows(scale)))
+    rows = [first.rows(scale)]
+    for part in others:
+        alike = cost_sizes(part.record).get(f"x{scale}") == cost_sizes(first.record).get(f"x{scale}")
+        blank: dict[str, Any] = dict.fromkeys(HEADINGS.keys() - {"params"}, float("nan"))
+        rows.append(part.rows(scale) if alike else part.rows(scale).assign(**blank))
+    return replace(first, summary=pd.concat(rows, ignore_index=True).drop_duplicates("method"))
+
+
+def _gain(choice: Choice, slot: Slot, score: str) -> Column:
+    """The baseline need not be one of the table's rows."""
+    test_set, baseline = str(slot.test_set), choice.layout.baseline
+    scores = grids(at_scale(choice.source.by_test_set()[test_set].scores, slot.scale), score)
+    cells = [
+        lead_cell(lead_of(scores[method], scores[baseline]), score)
+        if method != baseline and method in scores and baseline in scores
+        else Cell(BLANK, plain="")
+        for method in choice.methods(choice.parts[test_set], slot.scale)
+    ]
+    return Column(GAIN, "Gain (dB)" if score.endswith("psnr") else "Gain", cells)
+
+
+def _placed(column: Column, slot: Slot, choice: Choice, caption: str) -> Column:
+    """With the key and headings that say its test set and scale."""
+    labels, keys, groups = choice.layout.labels, [], []
+    if len(choice.parts) > 1:
+        keys += filter(None, [slot.test_set])
+        groups.append(labels.get(slot.test_set, slot.test_set) if slot.test_set else "")
+    if pd.notna(slot.scale) and len(choice.layout.scales or ()) != 1:
+        keys.append(f"x{slot.scale}")
+    if len(choice.scales) > 1 or (pd.notna(slot.scale) and "{scale}" not in caption):
+        groups.append(f"×{slot.scale}" if pd.notna(slot.scale) else "other outputs")
+    return Column("_".join([*keys, slot.name]), labels.get(slot.name, column.heading), column.cells, tuple(groups))
+
+
+def _quoted(row: Published, slot: Slot, choice: Choice) -> Cell:
+    """Papers give their figures for test images."""
+    for name in [slot.test_set] if slot.test_set else choice.parts:
+        dataset = choice.parts[name].record.get("dataset")
+        for scores in row.scores if dataset and dataset["split"] == "test" and slot.name in HEADINGS else ():
+            if (scores.test, str(scores.scale)) == (name, str(slot.scale)) and slot.name in (scores.model_extra or {}):
+                return figure_cell(slot.name, getattr(scores, slot.name) / HEADINGS[slot.name][1])
+    return Cell(BLANK, plain="")
+
+
+def _with_published(table: Table, slots: list[Slot], choice: Choice, offered: list[Published]) -> Table:
+    named = [row for name in dict.fromkeys(choice.layout.rows or ()) for row in offered if row.label == name]
+    quoted = [(row, [_quoted(row, slot, choice) for slot in slots]) for row in named or offered]
+    if not (quoted := [(row, cells) for row, cells in quoted if any(cell.value is not None for cell in cells)]):
+        return table
+    protocol = choice.source.record["protocol"]["name"]
+    numbers: dict[str, str] = {}
+    lines = []
+    for row, cells in quoted:
+        terms = f"protocol {row.protocol}" if row.protocol else "protocol unknown"
+        number = numbers.setdefault(f"{row.source}; {terms}.", str(len(numbers) + 1))
+        label = choice.layout.labels.get(row.label, row.label)
+        lines.append([Cell(label + UNLIKE * (row.protocol != protocol), mark=number, plain=label), *cells])
+    remarks: list[str | Note] = [
+        "Published figures are quoted, not measured. They take no part in ranks or tests, nor in the notes above.",
+        *(Note(text, number) for text, number in numbers.items()),
+    ]
+    if any(row.protocol != protocol for row, _ in quoted):
+        remarks.append(
+            f"{UNLIKE} Not known to follow protocol {protocol}, so it may not compare with the measured rows."
+        )
+    added = zip(table.columns, zip(*lines, strict=True), strict=True)
+    columns = [replace(column, cells=[*column.cells, *cells]) for column, cells in added]
+    return replace(table, columns=columns, notes=[*table.notes, *remarks], sources=[row.source for row, _ in quoted])
+
+
+def _on_set(part: Results, rows: pd.DataFrame, has_settings: bool) -> Iterator[str | Note]:
+    if "dataset" in part.record:
+        yield from on_trainings(part, rows) if has_settings else ()
+        yield from notes.on_scores(part, rows)
+
+
+def _table(choice: Choice, study: Layout) -> Table:
+    layout, asked = choice.layout, list(dict.fromkeys(choice.layout.columns or ()))
+    marked = marked_alike([(part, part.summary) for part in choice.parts.values()])
+    rows = pd.concat(marked, ignore_index=True)
+    settings = [name for name in asked if name not in HEADINGS]
+    if not settings and (sweep := choice.sweep):
+        settings = list(dict.fromkeys(key for each in sweep.combinations.values() for key in each))
+    figures = [name for name in asked if name in HEADINGS]
+    figures = figures or [name for name in (*scores_of(study), *USUAL_COSTS) if rows[name].notna().any()]
+    score = next((name for name in figures if name in METRICS), "")
+    if layout.baseline and score:
+        figures.insert(figures.index(score) + 1, GAIN)
+
+    one_scale = len(choice.scales) == 1 and pd.notna(choice.scales[0])
+    caption = layout.caption or ("×{scale}: {subject}" if one_scale else "{subject}")
+    costs = {scale: _costs(choice, scale) for scale in choice.scales}
+    slots, columns = _slots(choice, figures), _naming_columns(choice, settings, rows)
+    for slot in slots:
+        part = costs[slot.scale] if slot.test_set is None else choice.parts[slot.test_set]
+        # A cheaper setting is no achievement.
+        ranked = slot.name in METRICS or not settings
+        if slot.name == GAIN:
+            column = _gain(choice, slot, score)
+        else:
+            column = measured(part, slot.scale, slot.name, choice.methods(part, slot.scale), marked=ranked)
+        columns.append(_placed(column, slot, choice, caption))
+
+    sets = {
+        layout.labels.get(name, name): (part, own)
+        for (name, part), own in zip(choice.parts.items(), marked, strict=True)
+    }
+    remarks: list[str | Note] = [*notes.together({name: _on_set(*each, bool(settings)) for name, each in sets.items()})]
+    if GAIN in figures:
+        label = dict(lines_of(choice.source.summary)).get(str(layout.baseline), layout.baseline)
+        label = layout.labels.get(str(layout.baseline), label)
+        remarks.append(f"The gain is in {HEADINGS[score][0].removesuffix(' (dB)')} over {label}, paired by image.")
+    if not settings and set(figures) - {*METRICS, GAIN}:
+        remarks.append(
+            f"The lowest cost is best{', and times within 10% of each other share a place' * ('seconds' in figures)}."
+        )
+    remarks += notes.together({f"×{scale}": notes.on_costs(own, own.summary, figures) for scale, own in costs.items()})
+    remarks += notes.together({name: notes.on_rows(*each) for name, each in sets.items()})
+
+    subject = "; ".join(notes.subject(part.record) for part in choice.parts.values())
+    scales = ", ×".join(str(scale) for scale in choice.scales if pd.notna(scale))
+    table = Table(caption.replace("{scale}", scales).replace("{subject}", subject), columns, remarks, layout.name)
+    return table if settings else _with_published(table, slots, choice, study.published)
+
+
+def study_tables(results: Results) -> list[Table]:
+    return [_table(choice, layout_of(results.record)) for choice in choices(results)]
