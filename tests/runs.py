@@ -30,6 +30,34 @@ def results_from(decibels, scale=4, names=None, labels=None, **sections):
     return Results.from_rows(record, summary, scores, [])
 
 
+def set_of(name, decibels, scales=(4,), split="test", entries=None, size=(8, 4), files=None, **sections):
+    """One test set of a study, with costs that grow down the rows. A larger scale loses a decibel for each step."""
+    runs = [results_from({m: np.array(v) - (scale - 4) for m, v in decibels.items()}, scale) for scale in scales]
+    entry = {"method": "net", "argument": "", "preset": "lite", "seed": 0, "settings": {}, "code": "", "weights": None}
+    machine = {"runtime": "local", "device": "cpu", "hardware": {"gpu": "G"}}
+    record = runs[0].record | sections
+    record["dataset"] |= {"name": name, "split": split}
+    record["machine"] = machine | {"cost_sizes": {f"x{scale}": list(size) for scale in scales}}
+    record["methods"] = [
+        entry | {"name": method, "scale": scale} | (entries or {}).get(method, {})
+        for scale in scales
+        for method in decibels
+    ]
+    summary = [
+        {"method": method, "scale": scale, "status": "ok", "label": method, "timing": "forward"}
+        | {"params": number * 10**6, "gflops": number * size[0], "seconds": number / 10}
+        for scale in scales
+        for number, method in enumerate(decibels, 1)
+    ]
+    scores = [row for run in runs for row in run.scores.to_dict("records")]
+    return Results.from_rows(record, summary, scores, [], files)
+
+
+def study_of(*parts, groups=None, **layout):
+    whole = Results.of_test_sets(parts)
+    return replace(whole, record=whole.record | {"study": layout}, groups=groups or {})
+
+
 def paper_section(*parts, studies=(), full_budget=False):
     return {"parts": list(parts), "studies": list(studies), "preset": "paper", "budget": "", "full_budget": full_budget}
 

@@ -25,11 +25,38 @@ def tiny_job(weights=None):
     return Job(Path(make_method("tiny", TINY)), {}, 4, "cpu", weights, Path(), Path())
 
 
-def test_results_open_whole_and_are_redrawn(harness):
-    harness("report", SAMPLES / "results-1", "--out", "out")
+@pytest.mark.parametrize("sample", ["results-1", "store-1/results"])
+def test_results_of_format_1_open_whole_and_gain_a_column(harness, sample):
+    harness("report", SAMPLES / sample, "--out", "out")
+    record = json.loads((SAMPLES / sample / "run.json").read_bytes())
     for name in ("scores.csv", "summary.csv", "errors.csv"):
-        assert Path("out", name).read_text() == (SAMPLES / "results-1" / name).read_text()
-    assert Results.load(Path("out")).record == json.loads((SAMPLES / "results-1/run.json").read_bytes())
+        head, *rows = (SAMPLES / sample / name).read_text().splitlines()
+        expected = [f"{head},dataset", *(f"{row},{record['dataset']['name']}" for row in rows)]
+        assert Path("out", name).read_text().splitlines() == expected
+    assert json.loads(Path("out/run.json").read_bytes()) == record | {"format": 2}
+
+
+def test_results_of_format_2_open_whole_and_are_redrawn(harness):
+    sample = SAMPLES / "results-2"
+    harness("report", sample, "--out", "out")
+    for path in sample.rglob("*.*"):
+        read = json.loads if path.suffix == ".json" else bytes
+        assert read(Path("out", path.relative_to(sample)).read_bytes()) == read(path.read_bytes())
+    assert list(Results.load(sample).by_test_set()) == ["indoor", "outdoor"]
+    assert {path.stem for path in Path("out/tables").glob("*.csv")} == {"main", "width", "pairs"}
+
+
+def test_a_paper_of_format_1_is_redrawn_with_the_same_figures(harness):
+    kept = Path(__file__).parents[1] / "results/reference/paper"
+    harness("report", kept, "--out", "first")
+    harness("report first --out out")
+    assert all(
+        Path("out", name).exists()
+        for name in json.loads((kept / ".sr360-files.json").read_bytes())
+        if (kept / name).exists()
+    )
+    for path in kept.glob("tables/*.csv"):
+        assert Path("out/tables", path.name).read_bytes() == path.read_bytes()
 
 
 def test_a_manifest_opens_whole():

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from runs import paper_section, published_to, results_from, typeset
+from runs import paper_section, published_to, results_from, set_of, study_of, typeset
 from sr360.report.figures.style import wrapped
 from sr360.results.files import Results
-from support import make_dataset, make_method, returning, summary
+from support import make_dataset, make_method, returning, save, scene, summary
 
 MACHINE = {"runtime": "local", "device": "cpu", "hardware": {"gpu": "G"}, "cost_sizes": {"x4": [8, 4], "x8": [8, 4]}}
 READY = {"name": "bposr", "version": 1, "summary": "the dataset's own inputs; on Y"}
@@ -210,7 +210,7 @@ def test_a_study_claims_one_budget_only_if_it_had_one(report):
 def test_a_copied_method_gets_a_label_of_its_own(harness):
     make_dataset()
     for name in ("net", "my_net"):
-        make_method(name, returning(f"large * 0.{len(name)}"), 'label = "Net"')
+        make_method(name, returning(f"large * 0.9{len(name)}"), 'label = "Net"')
         harness(f"run --runtime local --dataset data --methods ./{name} --out {name}-run")
     for command in ("run --runtime local --dataset data --methods ./net,./my_net", "report net-run my_net-run"):
         assert "Net (my_net)" in harness(command, "--out", "out")
@@ -231,3 +231,24 @@ def test_notes_on_the_dataset_outlive_a_merge(report):
     assert "does not use the dataset's own low-resolution files" in table
     assert "Left out as duplicates: copy repeats image0." in table
     assert "This is a demonstration" in table
+
+
+def test_runs_merge_if_they_have_the_same_test_sets(harness, report):
+    def two_sets(folder, method, names, **layout):
+        files = {f"images/{method}/x4/image0.png": save(f"{method}.png", scene(0))}
+        return published_to(folder, study_of(*(set_of(n, {method: [1, 2]}, files=files) for n in names), **layout))
+
+    two_sets("a", "one", "AB", tables=[{"name": "first"}])
+    two_sets("b", "two", "BA", tables=[{"name": "second", "rows": ["two"]}])
+    assert "| one |" in report("a", "b", name="first")
+    assert "| two |" in report("a", "b", name="second")
+    rows = pd.read_csv("out/summary.csv")
+    assert (rows["dataset"] + " " + rows["method"]).tolist() == ["A one", "A two", "B one", "B two"]
+    assert Path("out/images/B/two/x4/image0.png").exists()
+    assert "other test sets than a, which has A, B" in harness("report a", two_sets("c", "two", "A"), status=2)
+
+
+def test_a_plain_run_joins_the_papers_table_of_costs(report):
+    run("a", {"bicubic": None, "edsr": trained()}, paper=paper_section("table2"))
+    report("a", run("b", {"mine": trained()}))
+    assert pd.read_csv("out/tables/table2.csv")["method"].tolist() == ["edsr", "mine"]

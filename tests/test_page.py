@@ -9,7 +9,7 @@ import py360convert
 from PIL import Image
 from playwright.sync_api import expect
 
-from runs import published_to, results_from
+from runs import published_to, results_from, set_of, study_of
 from support import save, scene
 
 NAMES = ["a b#c?%20", "<b>東京&'"]
@@ -97,3 +97,30 @@ def test_tables_sort_by_value_and_a_large_run_loads_two_pictures(page):
     expect(cells.first).to_have_text(f"image{decibels['m2'].argmax()}")
     expect(cells.nth(3)).to_have_text(f"{decibels['m2'].max() / 100:.4f}")
     expect(page.locator("#images tbody tr")).to_have_count(300)
+
+
+def test_each_test_set_has_its_own_images_and_published_rows_stay_apart(page):
+    pictures = {"first": scene(1, 256), "../<b>#2": scene(2, 256)}
+    parts = []
+    for count, (name, picture) in zip((3, 2), pictures.items(), strict=True):
+        path = save(f"made/{count}.png", picture)
+        files = {f"images/{m}/x4/image{n}.png": path for m in ("_reference", "one", "two") for n in range(count)}
+        levels = 10 * count + np.arange(count)
+        parts.append(set_of(name, {"one": levels, "two": levels + 5}, (4, 8), files=files))
+    published = [{"label": "Theirs", "source": "S", "scores": [{"test": "first", "scale": 4, "ws_psnr": 99}]}]
+    open_report(page, published_to("out", study_of(*parts, published=published)))
+    page.locator("#viewer-zoom").fill("0")
+    page.locator("#viewer-image").select_option(label="image2")
+    expect(page.locator(".pane output").nth(1)).to_have_text("WS-PSNR 37.00 dB")
+    assert difference(shown(page, 1), pictures["first"], 0, 0, 100) < 1.5
+    page.locator("#viewer-scale").select_option(label="../<b>#2 ×4")
+    expect(page.locator("#viewer-image option")).to_have_count(2)
+    expect(page.locator(".pane output").nth(1)).to_have_text("WS-PSNR 25.00 dB")
+    assert difference(shown(page, 1), pictures["../<b>#2"], 0, 0, 100) < 1.5
+    page.locator("#images-scale").select_option(label="../<b>#2 ×8")
+    expect(page.locator("#images tbody td")).to_have_text(["image0", "16.00", "21.00", "image1", "17.00", "22.00"])
+
+    table = page.locator("table").first
+    expect(table.locator("thead tr").first.locator("th")).to_have_text(["", *pictures, ""])
+    table.get_by_role("button", name="WS-PSNR (dB)").first.click()
+    expect(table.locator("tbody td:first-child")).to_have_text(["two", "one", "Published", "Theirs‡1"])

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from runs import paper_section, published_to, results_from
+from runs import paper_section, published_to, results_from, set_of, study_of
 from sr360.errors import InputError
 from sr360.report.folder import install
+from sr360.results.files import Results
 from support import make_dataset, save, scene
 
 RUN = "run --runtime local --dataset data --methods bicubic --out"
@@ -181,3 +182,55 @@ def test_a_repeat_copies_no_unchanged_picture():
         status = (published_to("out", results_from({"one": [1, 2]}), files) / PICTURE).stat()
         marks.add((status.st_ino, status.st_ctime_ns))
     assert len(marks) == 1
+
+
+def test_test_sets_are_joined_and_given_back_as_they_were():
+    files = {PICTURE: save("picture.png", scene(0)), "logs/one-x4.log": Path("one.log")}
+    files["logs/one-x4.log"].write_text("log")
+    parts = {
+        "../a": set_of("../a", {"one": [1, 2]}, files=files, mine=1),
+        "../a-val": set_of("../a", {"one": [3, 4, 5], "two": [5, 6, 7]}, split="val", size=(4, 2), files=files),
+        "001": set_of("001", {"two": [7, 8]}, (4, 8), entries={"two": {"mine": 2}}),
+    }
+    whole = Results.of_test_sets(list(parts.values()))
+    loaded = Results.load(published_to("out", whole))
+    assert list(loaded.summary.columns)[-1] == "dataset"
+    assert loaded.summary["dataset"].unique().tolist() == list(parts)
+    assert len([*Path("out/images").glob("*/one/x4/image0.png")]) == 2
+    assert Path("out/figures/quality-cost-001-x8.png").exists()
+    for name, part in parts.items():
+        for back in (whole.by_test_set()[name], loaded.by_test_set()[name]):
+            assert (back.record, back.files.keys()) == (part.record, part.files.keys())
+            assert back.scores.equals(part.scores)
+    with pytest.raises(InputError, match="Two test sets are called '001'"):
+        Results.of_test_sets([parts["001"]] * 2)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"groups": ["../a"]}, "at 'groups.0'"),
+        ({"study": {"tables": [{"name": "../a"}]}}, "at 'study.tables.0.name'"),
+        ({"study": {"tables": [{"name": "summary"}]}}, "every run writes"),
+        ({"paper": paper_section(studies=["../a"])}, "at 'paper.studies.0'"),
+        ({"test_sets": {"A": {}, "B": {}}}, "at 'test_sets'"),
+        ({"format": 3}, "needs a newer sr360"),
+    ],
+)
+def test_a_strangers_record_is_checked(change, message):
+    study_of(set_of("A", {"one": [1, 2]}), set_of("B", {"one": [1, 2]})).write_files(Path("out"))
+    Path("out/run.json").write_text(json.dumps(json.loads(Path("out/run.json").read_text()) | change))
+    with pytest.raises(InputError, match=message):
+        Results.load(Path("out"))
+
+
+def test_the_study_file_and_a_groups_files_are_kept_and_replaced(harness):
+    Path("mine.toml").write_text("test = 'A'")
+    group = set_of("A", {"two": [1, 2]}, files={PICTURE: save("picture.png", scene(0))})
+    whole = study_of(set_of("A", {"one": [1, 2]}), groups={"more": group})
+    for _ in range(2):
+        published_to("out", whole, {"study.toml": Path("mine.toml")})
+    harness("report out --out copy")
+    assert {"study.toml", f"studies/more/{PICTURE}"} <= contents("copy").keys()
+    made()
+    assert not {"study.toml", f"studies/more/{PICTURE}"} & contents("out").keys()

@@ -25,7 +25,8 @@ def draw_report(results: Results, folder: Path) -> None:
         write_csv(folder / "tables" / "pairs.csv", as_frame(pairs))
     for table in tables:
         write_table(folder / "tables" / table.name, table)
-    figures, pages = dict(draw_figures(results, folder / "figures")), {}
+    figures = dict(draw_figures(results, folder / "figures"))
+    pages: dict[str, str] = {}
     for report in study_reports(results.record):
         own_figures, own_pages = report.draw(results, folder)
         figures |= own_figures

@@ -217,7 +217,7 @@ def guarded(value: Any) -> Any:
 def write_csv(path: Path, frame: pd.DataFrame) -> None:
     texts = {name: frame[name].map(guarded) for name in frame if not pd.api.types.is_numeric_dtype(frame[name])}
     safe = frame.assign(**{str(name): column for name, column in texts.items()})
-    write_text(path, safe.to_csv(index=False, float_format="%.9g", lineterminator="\n"))
+    write_text(path, safe.rename(columns=guarded).to_csv(index=False, float_format="%.9g", lineterminator="\n"))
 
 
 def read_csv(path: Path, types: Mapping[str, Any]) -> pd.DataFrame:

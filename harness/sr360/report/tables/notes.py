@@ -12,7 +12,7 @@ from sr360.results.files import Results, of_row
 from sr360.results.record import DatasetRecord, Machine, Record, split_record
 
 
-def subject(record: Record) -> str:
+def subject(record: Record, labels: Mapping[str, str] | None = None) -> str:
     """What the figures were measured on."""
     if "test_sets" in record:
         return "; ".join(map(subject, split_record(record).values()))
@@ -24,7 +24,9 @@ def subject(record: Record) -> str:
     images = f"{count} {kind} image{'s' * (count != 1)}"
     if count != total:
         images = f"the first {count} of {total} {kind} images"
-    return f"{dataset['name']}, {images}" + (" (a demonstration)" if dataset["demonstration"] else "")
+    return f"{(labels or {}).get(dataset['name'], dataset['name'])}, {images}" + (
+        " (a demonstration)" if dataset["demonstration"] else ""
+    )
 
 
 def _on_dataset(dataset: DatasetRecord) -> Iterator[str]:
@@ -101,7 +103,7 @@ def on_costs(results: Results, rows: pd.DataFrame, shown: Collection[str]) -> It
         place = f"on {machine_name(machine)}, {machine['runtime']} runtime"
         if timings - {"", "wall", "elsewhere"}:
             which = "Time without †" if "wall" in timings else "Time"
-            time = f" {which} is the median forward pass in {results.record.get('precision')} {place}."
+            time = f" {which} is the median forward pass in {results.record.get('precision', 'float32')} {place}."
         elif "wall" in timings:
             time = f" Time was measured {place}."
         yield (

@@ -105,7 +105,8 @@ def _gain(choice: Choice, slot: Slot, score: str) -> Column:
 
 def _placed(column: Column, slot: Slot, choice: Choice, caption: str) -> Column:
     """With the key and headings that say its test set and scale."""
-    labels, keys, groups = choice.layout.labels, [], []
+    labels, groups = choice.layout.labels, []
+    keys: list[str] = []
     if len(choice.parts) > 1:
         keys += filter(None, [slot.test_set])
         groups.append(labels.get(slot.test_set, slot.test_set) if slot.test_set else "")
@@ -145,7 +146,7 @@ def _with_published(table: Table, slots: list[Slot], choice: Choice, offered: li
     ]
     if any(row.protocol != protocol for row, _ in quoted):
         remarks.append(
-            f"{UNLIKE} Not known to follow protocol {protocol}, so it may not compare with the measured rows."
+            f"{UNLIKE} Its protocol is unknown or not {protocol}, so it may not compare with the measured rows."
         )
     added = zip(table.columns, zip(*lines, strict=True), strict=True)
     columns = [replace(column, cells=[*column.cells, *cells]) for column, cells in added]
@@ -172,7 +173,7 @@ def _table(choice: Choice, study: Layout) -> Table:
         figures.insert(figures.index(score) + 1, GAIN)
 
     one_scale = len(choice.scales) == 1 and pd.notna(choice.scales[0])
-    caption = layout.caption or ("×{scale}: {subject}" if one_scale else "{subject}")
+    caption = layout.caption or ("Results at ×{scale}: {subject}" if one_scale else "Results: {subject}")
     costs = {scale: _costs(choice, scale) for scale in choice.scales}
     slots, columns = _slots(choice, figures), _naming_columns(choice, settings, rows)
     for slot in slots:
@@ -201,7 +202,7 @@ def _table(choice: Choice, study: Layout) -> Table:
     remarks += notes.together({f"×{scale}": notes.on_costs(own, own.summary, figures) for scale, own in costs.items()})
     remarks += notes.together({name: notes.on_rows(*each) for name, each in sets.items()})
 
-    subject = "; ".join(notes.subject(part.record) for part in choice.parts.values())
+    subject = "; ".join(notes.subject(part.record, layout.labels) for part in choice.parts.values())
     scales = ", ×".join(str(scale) for scale in choice.scales if pd.notna(scale))
     table = Table(caption.replace("{scale}", scales).replace("{subject}", subject), columns, remarks, layout.name)
     return table if settings else _with_published(table, slots, choice, study.published)
