@@ -135,7 +135,7 @@ def test_a_strangers_folder_reaches_no_file_outside(harness):
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda: edit_record(lambda record: record.update(format=2)), "needs a newer sr360"),
+        (lambda: edit_record(lambda record: record.update(format=3)), "needs a newer sr360"),
         (lambda: edit_record(lambda record: record.update(command=3)), "run.json, at 'command'"),
         (lambda: edit_record(lambda record: record.update(paper={"studies": ["../.."]})), "run.json, at 'paper."),
         (lambda: Path("out/run.json").write_text("[" * 10**5), "cannot be read"),
