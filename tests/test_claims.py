@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 
 from runs import paper_section, results_from
-from sr360.report.claims.page import claim_tables
-from sr360.report.claims.published import PUBLISHED
-from sr360.report.studies import ABLATIONS
+from sr360.plugins.studies import study_module
 from sr360.report.tables.files import as_frame
 
+claims, claim_tables = study_module("oda_srn", "claims"), study_module("oda_srn", "report").claim_tables
+PUBLISHED, ABLATIONS = claims.PUBLISHED, claims.ABLATIONS
 SCENES = np.linspace(22, 36, 20)
 NOISE = np.tile([1.0, -1.0], 10)
 
@@ -52,7 +52,7 @@ def test_quality_is_judged_only_at_the_full_budget_and_never_for_our_approximati
 def test_each_ablation_step_compares_the_two_rows_that_differ_in_it():
     worth = {"weighted_loss": 0.1, "distortion_attention": 0.2, "offset_upsampler": 0.4}
     study = results_from({name: SCENES + sum(worth[key] * on[key] for key in on) for name, on in ABLATIONS.items()})
-    results = replace(results_from({"a": SCENES}, paper=paper_section("claims")), studies={"ablation": study})
+    results = replace(results_from({"a": SCENES}, paper=paper_section("claims")), groups={"ablation": study})
     table = as_frame(claim_tables(results)["ablation"])
     assert table["measured"].tolist() == pytest.approx([0.7] + [0.1] * 4 + [0.2] * 4 + [0.4] * 4)
     assert table.set_index("claim")["published"][

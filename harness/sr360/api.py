@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -48,7 +48,9 @@ class Results(files.Results):
         return tables_html(self)
 
 
-def _run(study: Study, store: Store, runtime: str, device: str, call: str, modules: "Mapping[str, nn.Module]") -> Results:
+def _run(
+    study: Study, store: Store, runtime: str, device: str, call: str, modules: "Mapping[str, nn.Module]"
+) -> Results:
     for name, value, valid in (("runtime", runtime, get_args(RuntimeName)), ("device", device, get_args(Device))):
         if value not in valid:
             raise unknown_name(name, value, valid)
@@ -65,7 +67,9 @@ def _listed(value: Any) -> list[Any]:
     return list(value) if isinstance(value, Sequence) and not isinstance(value, str) else [value]
 
 
-def _rows(methods: "Mapping[str, nn.Module | Location] | Sequence[Location] | Location", preset: str) -> "tuple[list[Row], dict[str, nn.Module]]":
+def _rows(
+    methods: "Mapping[str, nn.Module | Location] | Sequence[Location] | Location", preset: str
+) -> "tuple[list[Row], dict[str, nn.Module]]":
     if not isinstance(methods, Mapping):
         if not all(isinstance(each, str | os.PathLike) for each in _listed(methods)):
             raise InputError('A module needs a name for its row, as in {"ours": module}.')
@@ -84,7 +88,9 @@ def _rows(methods: "Mapping[str, nn.Module | Location] | Sequence[Location] | Lo
         from torch import nn
 
         if not isinstance(method, nn.Module):
-            raise InputError(f"'{label}' must be a torch.nn.Module, a method's name or its folder, not {type(method).__name__}.")
+            raise InputError(
+                f"'{label}' must be a torch.nn.Module, a method's name or its folder, not {type(method).__name__}."
+            )
         rows.append(Row(method=IN_MEMORY, name=name, label=label))
         modules[name] = method
     return rows, modules
@@ -118,7 +124,12 @@ def benchmark(
 
 
 def run_study(
-    file: Location, *, limit: int | None = None, fresh: bool = False, runtime: RuntimeName = "auto", device: Device = "auto"
+    file: Location,
+    *,
+    limit: int | None = None,
+    fresh: bool = False,
+    runtime: RuntimeName = "auto",
+    device: Device = "auto",
 ) -> Results:
     """Trains what a study file lacks and runs all its rows, as `harness study` does. `save` writes the results."""
     store = Store.default(fresh=fresh)

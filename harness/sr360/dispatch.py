@@ -7,7 +7,20 @@ import torch
 from torch import nn
 
 from sr360.errors import InputError, MethodError, UntrainedError
-from sr360.tasks import (ExamineWeights, Failed, Finished, Job, MapFeatures, Start, TakeStart, TimeSteps, Train, Upscale, UpscaleTiled, emit)
+from sr360.tasks import (
+    ExamineWeights,
+    Failed,
+    Finished,
+    Job,
+    MapFeatures,
+    Start,
+    TakeStart,
+    TimeSteps,
+    Train,
+    Upscale,
+    UpscaleTiled,
+    emit,
+)
 from sr360.training.distributed import joined
 from sr360.training.loop import train
 from sr360.training.objective import start_evidence

@@ -210,7 +210,9 @@ class Drifted:
 
 
 Answer = Examined | Start | Timed
-Event = Started | Exited | Finished | Failed | Progress | Loaded | Output | Costs | Answer | Resumed | Validated | Drifted
+Event = (
+    Started | Exited | Finished | Failed | Progress | Loaded | Output | Costs | Answer | Resumed | Validated | Drifted
+)
 EVENTS = {kind.__name__: kind for kind in get_args(Event)}
 
 

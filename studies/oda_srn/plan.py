@@ -56,7 +56,9 @@ def adapted(given: Study, parts: Sequence[str], seeds: int) -> Study:
     if len(given.test) != 1:
         raise InputError("paper takes one dataset. A study of your own can have several: see `harness study`.")
     paper, compared = read_toml(Study, Path(__file__).with_name("study.toml")), _compared(given, parts)
-    further = [row if row.costs_at else _varied(row, given) for row in paper.rows if row.group and GROUPS[row.group] in parts]
+    further = [
+        row if row.costs_at else _varied(row, given) for row in paper.rows if row.group and GROUPS[row.group] in parts
+    ]
     tables = []
     for table in (table for table in paper.tables if table.name in parts):
         networks = [str(row.name) for row in compared if row.name != "bicubic"]

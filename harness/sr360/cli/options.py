@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 from typer.core import TyperCommand
 
-from sr360.errors import InputError, unknown_name
+from sr360.errors import InputError
 
 if TYPE_CHECKING:
     from sr360.report.figures.crops import Framing
@@ -46,7 +46,9 @@ class RuntimeName(StrEnum):
     RAY_DOCKER = "ray+docker"
 
 
-Methods = Annotated[str, typer.Option(metavar="LIST", help="Names or folders, with commas, or 'all'. NAME:PRESET sets one's size.")]
+Methods = Annotated[
+    str, typer.Option(metavar="LIST", help="Names or folders, with commas, or 'all'. NAME:PRESET sets one's size.")
+]
 Scale = Annotated[str, typer.Option(metavar="LIST", help="How much to enlarge, such as 4 or 4,8.")]
 Dataset = Annotated[str, typer.Option(metavar="LIST", help="Datasets' names, or folders of panoramas.")]
 Preset = Annotated[
@@ -157,7 +159,11 @@ def parse_pairs(texts: list[str] | None, flag: str, *, joining: bool = False) ->
 
 def _paths(text: str, flag: str) -> list[str]:
     """A comma in the name of a file or folder that exists is no separator."""
-    return [text] if any(os.path.exists(Path(name).expanduser()) for name in (text, text.rpartition(":")[0]) if name) else split_list(text, flag)  # noqa: PTH110
+    return (
+        [text]
+        if any(os.path.exists(Path(name).expanduser()) for name in (text, text.rpartition(":")[0]) if name)
+        else split_list(text, flag)
+    )  # noqa: PTH110
 
 
 def parse_datasets(text: str | None) -> list[str]:

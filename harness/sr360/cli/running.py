@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from sr360.study.spec import Study
 
 
-def _carry_out(context: typer.Context, study: "Study", place: "Context", finish: "Callable[[Results], Results] | None" = None) -> None:
+def _carry_out(
+    context: typer.Context, study: "Study", place: "Context", finish: "Callable[[Results], Results] | None" = None
+) -> None:
     """Runs a study and delivers its results, or estimates it."""
     flags = context.params
     framing, out = options.framing(flags.get("image"), flags.get("crop")), flags["out"] and Path(flags["out"])

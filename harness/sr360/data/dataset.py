@@ -81,8 +81,14 @@ def open_dataset(name_or_folder: str, store: Store, sources: Mapping[str, str] |
 
 def joined_for_training(datasets: Sequence[Dataset]) -> Dataset:
     """Their training and validation images. A file that two of them hold counts once."""
-    parts = {"train": [each.images("train") for each in datasets], "val": [each.splits.get("val", []) for each in datasets]}
+    parts = {
+        "train": [each.images("train") for each in datasets],
+        "val": [each.splits.get("val", []) for each in datasets],
+    }
     if len(datasets) == 1:
         return datasets[0]
-    splits = {split: list({image.sha256: image for images in own for image in images}.values()) for split, own in parts.items()}
+    splits = {
+        split: list({image.sha256: image for images in own for image in images}.values())
+        for split, own in parts.items()
+    }
     return Dataset(" + ".join(each.name for each in datasets), splits, all(each.demonstration for each in datasets))

@@ -33,12 +33,17 @@ class Pairs(Dataset[tuple[Tensor, Tensor]]):
         image = self.images[index]
         hr = reference(image, self.scale)
         pictures = downscaled(image, self.scale, self.protocol, hr), hr
-        lr_tensor, hr_tensor = (torch.from_numpy(np.ascontiguousarray(each.transpose(2, 0, 1))) / 255 for each in pictures)
+        lr_tensor, hr_tensor = (
+            torch.from_numpy(np.ascontiguousarray(each.transpose(2, 0, 1))) / 255 for each in pictures
+        )
         return lr_tensor, hr_tensor
 
 
 def load_dataset(
-    dataset: str | os.PathLike[str], split: Literal["train", "val", "test"] = "train", scale: int = 4, protocol: str = "paper"
+    dataset: str | os.PathLike[str],
+    split: Literal["train", "val", "test"] = "train",
+    scale: int = 4,
+    protocol: str = "paper",
 ) -> Pairs:
     """Pairs of (lr, hr), as float [3, H, W] in 0–1: the very pixels that `harness run` feeds and scores."""
     if split not in SPLITS:

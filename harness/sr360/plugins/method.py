@@ -1,14 +1,11 @@
 """What a method.toml declares."""
 
-import json
-from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, JsonValue, PositiveFloat
 
-from sr360.errors import InputError, unknown_name
-from sr360.plugins.folders import Strict, validated
+from sr360.plugins.folders import Strict
 from sr360.recipe import Recipe
 
 # Names become folder names and image tags.

@@ -2,16 +2,14 @@
 
 import signal
 import threading
-from collections.abc import Generator, Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
 
-from sr360.tasks import Failed, Finished
 from sr360.errors import MethodError, UntrainedError
 from sr360.plugins.method import Method
-from sr360.tasks import Event, Job, parse_event
-
+from sr360.tasks import Event, Failed, Finished, Job, parse_event
 
 # glibc then reuses large blocks, in huge pages, instead of mapping new ones for each tensor: often twice as fast.
 # Its caches of small blocks are off, since they would keep the large ones from merging, and double the memory.

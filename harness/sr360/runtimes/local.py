@@ -5,13 +5,12 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
-from sr360.tasks import Event
 from sr360.errors import InputError, MethodError
 from sr360.plugins.method import Method
 from sr360.runtimes.base import deadline, ending, relay
 from sr360.runtimes.hardware import cpu_hardware
 from sr360.runtimes.process import environment_digest, worker_process
-from sr360.tasks import Job
+from sr360.tasks import Event, Job
 
 
 def _local_device(wanted: str) -> str:

@@ -11,10 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sr360.tasks import Exited, Started
 from sr360.files import digest, remembered_sha256
 from sr360.runtimes.base import WORKER_ENVIRONMENT
-from sr360.tasks import Job, parse_event
+from sr360.tasks import Exited, Job, Started, parse_event
 
 # Variables that Python, torch or its libraries read as they load.
 READ_AT_START = ("PYTHON", "OMP_", "GOMP_", "MKL_", "CUDA_", "TORCH", "GLIBC_", "LD_", "ONEDNN_", "ATEN_")

@@ -43,7 +43,9 @@ def _methods(entries: Sequence[Mapping[str, Any]], named: Sequence[Path]) -> dic
         if name in given or (entry["argument"] == name and name in known):
             found[name] = given.get(name) or known[name]
         elif entry["argument"] == IN_MEMORY:
-            raise InputError(f"The row '{entry['name']}' was a module in memory. Run it from a method's folder to pack it.")
+            raise InputError(
+                f"The row '{entry['name']}' was a module in memory. Run it from a method's folder to pack it."
+            )
         elif (folder / MANIFEST).is_file():
             found[name] = read_method(folder)
         else:
@@ -51,19 +53,28 @@ def _methods(entries: Sequence[Mapping[str, Any]], named: Sequence[Path]) -> dic
     return found
 
 
-def pack(folder: Path, target: Path, context: Context, named_methods: Sequence[Path], sources: Mapping[str, Sequence[str]]) -> None:
+def pack(
+    folder: Path, target: Path, context: Context, named_methods: Sequence[Path], sources: Mapping[str, Sequence[str]]
+) -> None:
     results = Results.load(folder)
     entries = list(scored_entries(results))
     methods, problems = _methods(entries, named_methods), dict[str, None]()
     # The outputs and references are pictures of the datasets.
-    written = {*read_owned(folder), "run.json"} | {path.relative_to(folder).as_posix() for path in folder.glob("**/run.json")}
+    written = {*read_owned(folder), "run.json"} | {
+        path.relative_to(folder).as_posix() for path in folder.glob("**/run.json")
+    }
     files = {f"{RESULTS}/{name}": folder / name for name in sorted(written) if not name.startswith("images/")}
     for entry in entries:
         method, told = methods[entry["method"]], entry["weights"] or {}
         if not _is_builtin(method):
-            files |= {f"{METHODS}/{method.name}/{path.relative_to(method.folder).as_posix()}": path for path in method_files(method)}
+            files |= {
+                f"{METHODS}/{method.name}/{path.relative_to(method.folder).as_posix()}": path
+                for path in method_files(method)
+            }
             if method_digest(method) != entry["code"]:
-                problems[f"The files in {method.folder} have changed since the run. Repeat the run, or restore them."] = None
+                problems[
+                    f"The files in {method.folder} have changed since the run. Repeat the run, or restore them."
+                ] = None
         if not told or str(told.get("origin")).startswith(RELEASED_ORIGIN):
             continue
         offered = [*sources.get(method.name, []), *filter(None, [entry.get("source")])]
@@ -75,7 +86,10 @@ def pack(folder: Path, target: Path, context: Context, named_methods: Sequence[P
     refuse_all("Nothing was packed:", problems)
 
     record: Any = results.record
-    with replacing(target) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with (
+        replacing(target) as draft,
+        zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive,
+    ):
         for name, path in files.items():
             if path.is_file() and (name.partition("/")[0] != RESULTS or not path.is_symlink()):
                 archive.write(path, name, zipfile.ZIP_STORED if name.startswith(WEIGHTS) else None)
@@ -83,9 +97,16 @@ def pack(folder: Path, target: Path, context: Context, named_methods: Sequence[P
             archive.writestr("study.toml", text)
     own = [name for name, method in methods.items() if not _is_builtin(method)]
     count = sum(name.startswith(WEIGHTS) for name in files)
-    say(f"Wrote {target}, {target.stat().st_size / 1e6:.1f} MB: the results, {count} weights, and the code of {', '.join(own) or 'no method'}.")
-    if outside := dict.fromkeys(name for entry in entries if entry["method"] in own for name in entry.get("outside", [])):
-        say(f"Its methods also loaded these, which lie outside their folders and are not packed: {', '.join(outside)}", "yellow")
+    say(
+        f"Wrote {target}, {target.stat().st_size / 1e6:.1f} MB: the results, {count} weights, and the code of {', '.join(own) or 'no method'}."
+    )
+    if outside := dict.fromkeys(
+        name for entry in entries if entry["method"] in own for name in entry.get("outside", [])
+    ):
+        say(
+            f"Its methods also loaded these, which lie outside their folders and are not packed: {', '.join(outside)}",
+            "yellow",
+        )
 
 
 class Unpacked:

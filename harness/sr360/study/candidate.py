@@ -137,4 +137,6 @@ def refuse_idle(candidates: Sequence[Candidate], overrides: Mapping[str, Any]) -
         raise InputError("training.drops_at and training.drop_factor need training.schedule=steps.")
     for each in candidates:
         for key in filter(each.method.ignores, each.changed):
-            raise InputError(f"The setting {key} would do nothing for {each.method.name}: its command has no {{{key}}}.")
+            raise InputError(
+                f"The setting {key} would do nothing for {each.method.name}: its command has no {{{key}}}."
+            )

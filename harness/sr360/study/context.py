@@ -71,7 +71,11 @@ def open_context(
     offered = [key for name in datasets for key in sources_of(name)]
     for key in more.get("sources", {}):
         if key not in offered:
-            raise unknown_name("source", key, offered) if offered else InputError("--source is for named datasets, not for a folder.")
+            raise (
+                unknown_name("source", key, offered)
+                if offered
+                else InputError("--source is for named datasets, not for a folder.")
+            )
     named = known_datasets()
     demonstration = bool(datasets) and all(name in named and named[name].demonstration for name in datasets)
     chosen = choose_runtime(runtime, device, dict(limits or {}), list(methods), demonstration, store)

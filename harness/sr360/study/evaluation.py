@@ -50,7 +50,11 @@ def _shards(names: list[str], slots: int) -> list[list[str]]:
 
 
 def evaluate(
-    context: Context, candidate: Candidate, inputs: dict[str, Path], timeable: list[str], consume: Consumer | None = None
+    context: Context,
+    candidate: Candidate,
+    inputs: dict[str, Path],
+    timeable: list[str],
+    consume: Consumer | None = None,
 ) -> Evaluation:
     """`inputs` are by image name, and their stems are keys for their content. Costs are measured on `timeable` ones.
 
@@ -93,5 +97,7 @@ def evaluate(
     whole = {name: path for name, path in outputs.items() if path}
     if not costs or len(whole) < len(outputs):
         raise MethodError("The worker ended without all its results.")
-    outside = [name for name in ledger.files_used() if not Path(name).absolute().is_relative_to(candidate.method.folder)]
+    outside = [
+        name for name in ledger.files_used() if not Path(name).absolute().is_relative_to(candidate.method.folder)
+    ]
     return Evaluation(whole, Costs(**read_json(costs)), context.runtime.software(candidate.method), outside, computed)

@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sr360.errors import InputError
-from sr360.metrics.protocols import find_protocol
 from sr360.plugins.discovery import distinct_methods, find_method, known_methods
 from sr360.plugins.method import Method
 from sr360.store import Store
@@ -56,7 +55,9 @@ def _label(row: Row, candidate: Candidate, combination: Mapping[str, Any]) -> st
     if row.label is None:
         recipe = {key.removeprefix(RECIPE_PREFIX): v for key, v in combination.items() if key.startswith(RECIPE_PREFIX)}
         unchanged = {key: value for key, value in combination.items() if key in candidate.settings}
-        return candidate.label.removesuffix(in_brackets(candidate.changed)) + in_brackets(candidate.changed | unchanged | recipe)
+        return candidate.label.removesuffix(in_brackets(candidate.changed)) + in_brackets(
+            candidate.changed | unchanged | recipe
+        )
     label, unnamed = row.label, {}
     for key, value in combination.items():
         unnamed |= {} if f"{{{key}}}" in label else {key.removeprefix(RECIPE_PREFIX): value}

@@ -42,8 +42,13 @@ def with_feature_maps(
         return results
     scale = results.scales[0]
     places = {image.name: picture_place(REFERENCE, scale, image.name) for image in images}
-    name = choose({name: results.files[place] for name, place in places.items() if place in results.files}, framing).image
-    image, done = next(image for image in images if image.name == name), set(results.rows(scale).query("status == 'ok'")["method"])
+    name = choose(
+        {name: results.files[place] for name, place in places.items() if place in results.files}, framing
+    ).image
+    image, done = (
+        next(image for image in images if image.name == name),
+        set(results.rows(scale).query("status == 'ok'")["method"]),
+    )
     firsts = {each.name: each for each in reversed(candidates) if each.scale == scale and each.name in done}
     maps = {
         feature_place(each.name, image.name, block): path

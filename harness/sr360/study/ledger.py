@@ -7,7 +7,6 @@ from pathlib import Path
 from sr360.errors import MethodError
 from sr360.files import digest, read_json, write_json
 from sr360.store import Store, is_whole
-from sr360.tasks import Event
 from sr360.worker.dependencies import CHANGED, Dependencies, still_hold
 
 

@@ -35,14 +35,20 @@ def _attempt(candidate: Candidate, work: Callable[[], Evaluation], advise: Calla
     try:
         if candidate.failure:
             raise candidate.failure
-        measured = Measurement(candidate, "skipped", candidate.unavailable) if candidate.unavailable else Measurement(candidate, evaluation=work())
+        measured = (
+            Measurement(candidate, "skipped", candidate.unavailable)
+            if candidate.unavailable
+            else Measurement(candidate, evaluation=work())
+        )
     except UntrainedError:
         measured = Measurement(replace(candidate, weights=None), "skipped", advise())
     except MethodError as error:
         measured = Measurement(candidate, "failed", str(error), error.log)
     if measured.evaluation:
         origin = f" Weights: {candidate.describe()}." if candidate.weights else ""
-        say(f"{candidate.title_with_seed}: {'done' if measured.evaluation.computed else 'already in the store'}.{origin}")
+        say(
+            f"{candidate.title_with_seed}: {'done' if measured.evaluation.computed else 'already in the store'}.{origin}"
+        )
     else:
         text = f"{measured.status}. {measured.reason}" + (f" Log: {measured.log}" if measured.log else "")
         say(f"{candidate.title_with_seed}: {text}", "red" if measured.status == "failed" else "yellow")
@@ -69,7 +75,9 @@ def _run_all(
     inputs, timeable = {}, {}
     for scale, scorer in scorers.items():
         images = list(scorer.images.values())
-        inputs[scale] = dict(zip(scorer.images, make_inputs(images, scale, scorer.protocol, context.store), strict=True))
+        inputs[scale] = dict(
+            zip(scorer.images, make_inputs(images, scale, scorer.protocol, context.store), strict=True)
+        )
         size = _cost_size(images, scale)
         timeable[scale] = [image.name for image in images if image.trimmed_size(scale) == size]
 
@@ -92,7 +100,9 @@ def _run_all(
 
 def _scored(scorer: Scorer, measurements: Sequence[Measurement]) -> dict[str, Scored]:
     """By image. Most were scored as they were made."""
-    outputs = [each.evaluation.outputs for each in measurements if each.evaluation and each.candidate.scale == scorer.scale]
+    outputs = [
+        each.evaluation.outputs for each in measurements if each.evaluation and each.candidate.scale == scorer.scale
+    ]
 
     def score(name: str) -> Scored:
         return scorer.score(name, dict.fromkeys(each[name] for each in outputs))
@@ -123,9 +133,13 @@ def measure(
     measurements = _run_all(context, candidates, scorers, test if dataset.splits.get("train") else "demo")
     scored = {scale: _scored(scorer, measurements) for scale, scorer in scorers.items()}
     references = {
-        picture_place(REFERENCE, scale, name): each.reference for scale in scales for name, each in scored[scale].items()
+        picture_place(REFERENCE, scale, name): each.reference
+        for scale in scales
+        for name, each in scored[scale].items()
     }
-    assessments = {output: path for scale in scales for each in scored[scale].values() for output, path in each.assessments.items()}
+    assessments = {
+        output: path for scale in scales for each in scored[scale].values() for output, path in each.assessments.items()
+    }
     sizes = {scale: _cost_size(images, scale) for scale in scales}
     described = dataset_record(test, dataset, split, images, scales, protocol)
     return results_of(study, context, measurements, sizes, described, assessments, references)

@@ -68,7 +68,9 @@ def _located(study: Study, folder: Path, store: Store) -> Study:
 
     def row(row: Row) -> Row:
         weights = {scale: list(map(source, names)) for scale, names in row.weights.items()}
-        return row.model_copy(update={"method": method(row.method), "weights": weights, "train": row.train and datasets(row.train)})
+        return row.model_copy(
+            update={"method": method(row.method), "weights": weights, "train": row.train and datasets(row.train)}
+        )
 
     named, methods, trainings = known_datasets(), known_methods(), stored_trainings(store)
     lists = {key: datasets(getattr(study, key)) for key in ("train", "trained_on", "test")}
@@ -125,7 +127,11 @@ def _checked_table(study: Study, index: int, candidates: list[Candidate], sets: 
     names = [name for each in candidates if table.group in (None, each.group) for name in (each.row, each.name)]
     with _at("tables", index, "rows"):
         _require("row", table.rows or (), [*names, *(each.label for each in study.published)])
-        shown = [each for each in candidates if {each.row, each.name} & set(table.rows or ()) and table.group in (None, each.group)]
+        shown = [
+            each
+            for each in candidates
+            if {each.row, each.name} & set(table.rows or ()) and table.group in (None, each.group)
+        ]
         if len({each.group for each in shown}) > 1:
             raise InputError("They lie in several groups, and a table shows one.")
     shown = shown or [each for each in candidates if each.group == table.group]

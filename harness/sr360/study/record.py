@@ -109,7 +109,12 @@ def _weights_text(candidates: Sequence[Candidate]) -> str:
 
 
 def _summary_row(shown: Measurement, seeds: Sequence[Measurement]) -> dict[str, Any]:
-    row = {"status": shown.status, "reason": shown.reason, "label": shown.candidate.label, "preset": shown.candidate.preset}
+    row = {
+        "status": shown.status,
+        "reason": shown.reason,
+        "label": shown.candidate.label,
+        "preset": shown.candidate.preset,
+    }
     row["weights"] = _weights_text([each.candidate for each in seeds])
     if not shown.evaluation:
         return row
@@ -125,7 +130,9 @@ def _summary_row(shown: Measurement, seeds: Sequence[Measurement]) -> dict[str, 
     }
 
 
-def _measured_rows(key: dict[str, Any], seeds: Sequence[Measurement], assessments: Mapping[Path, Path]) -> tuple[Rows, Rows]:
+def _measured_rows(
+    key: dict[str, Any], seeds: Sequence[Measurement], assessments: Mapping[Path, Path]
+) -> tuple[Rows, Rows]:
     """Scores and located errors. Squared errors are pooled over the images, since a flat sky can have none."""
     scores = []
     totals: Counter[tuple[str, float]] = Counter()

@@ -42,7 +42,12 @@ def parts_of(study: Study, candidates: Sequence[Candidate], with_val: Sequence[s
                 parts[Part(candidate.group, test, split)].append(candidate)
     if study.test and not any(candidate.group is None for candidate in candidates):
         parts[Part(None, study.test[0], study.split)] = []
-    return dict(sorted(parts.items(), key=lambda item: (item[0].group is not None, item[0].split != study.split, study.test.index(item[0].test))))
+    return dict(
+        sorted(
+            parts.items(),
+            key=lambda item: (item[0].group is not None, item[0].split != study.split, study.test.index(item[0].test)),
+        )
+    )
 
 
 def _cost_groups(candidates: Sequence[Candidate]) -> dict[str | None, list[Candidate]]:
@@ -106,14 +111,18 @@ def run_study(
     candidates = settled_weights(study, context, candidates)
     for part, members in parts_of(study, candidates, with_val).items():
         images = context.dataset(part.test).scenes(part.split)[: study.limit]
-        checked_for_leaks([(each.method.name, each.weights) for each in members], images, allow_validation=part.split == "val")
+        checked_for_leaks(
+            [(each.method.name, each.weights) for each in members], images, allow_validation=part.split == "val"
+        )
     candidates = train_missing(context, candidates)
 
     measured = defaultdict[str | None, list[Results]](list)
     for part, members in parts_of(study, candidates, with_val).items():
         results = measure(study, context, members, part.test, part.split)
         if "features" in study.figures and part.group is None and not measured[None]:
-            results = with_feature_maps(results, context, members, context.dataset(part.test).images(part.split), framing)
+            results = with_feature_maps(
+                results, context, members, context.dataset(part.test).images(part.split), framing
+            )
         measured[part.group].append(results)
     for group, members in _cost_groups(candidates).items():
         if group:

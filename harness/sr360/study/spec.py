@@ -58,7 +58,9 @@ class Row(Strict):
     seeds: Seeds | None = None
     weights: dict[str, Names] = {}  # by scale, as in "x4"; under "" for any
     set: Annotated[dict[str, JsonValue], BeforeValidator(_flattened)] = {}
-    sweep: Annotated[dict[str, Annotated[list[JsonValue], Field(min_length=1), Distinct]], BeforeValidator(_flattened)] = {}
+    sweep: Annotated[
+        dict[str, Annotated[list[JsonValue], Field(min_length=1), Distinct]], BeforeValidator(_flattened)
+    ] = {}
     split: Split | None = None
     group: FileName | None = None  # keeps its result files apart, in studies/<group>/
     costs_at: tuple[PositiveInt, PositiveInt] | None = None  # only its costs, untrained, for an output of this size

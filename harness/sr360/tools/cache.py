@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 from pathlib import Path
 
-from sr360.study.candidate import Candidate
 from sr360.errors import InputError, unknown_name
 from sr360.plugins.method import Method
 from sr360.recipe import Recipe
 from sr360.store import Store, is_in_use
+from sr360.study.candidate import Candidate
 from sr360.study.weights.file import budget, recipe_changes
 from sr360.study.weights.trainings import StoredTraining, stored_trainings
 

@@ -7,8 +7,6 @@ from typing import NamedTuple
 import numpy as np
 from PIL import Image
 
-from sr360.study.jobs import running
-from sr360.tasks import Output, Upscale
 from sr360.data.degrade import downscale
 from sr360.errors import MethodError, UntrainedError
 from sr360.images import Picture
@@ -16,10 +14,10 @@ from sr360.io.png import write_png
 from sr360.study.candidate import Candidate
 from sr360.study.context import Context
 from sr360.study.finding import Finding
+from sr360.study.jobs import running
 from sr360.study.weights.choice import choose_weights, missing_weights_advice
-from sr360.study.weights.file import Weights
 from sr360.study.weights.recognition import start_of
-from sr360.tasks import Event
+from sr360.tasks import Output, Upscale
 
 # Input heights: one that the usual windows and poolings divide, and one that none does.
 HEIGHTS = {"even": 64, "odd": 25}

@@ -3,19 +3,18 @@
 from os.path import realpath
 from pathlib import Path
 
-from sr360.study.candidate import Candidate
-from sr360.study.jobs import Running, running
-from sr360.tasks import Output, Progress, UpscaleTiled
 from sr360.console import progress_bar, say
 from sr360.data.panorama import shape_problem
 from sr360.errors import InputError, MethodError, UntrainedError, refuse_all
 from sr360.images import MAX_PIXELS, opened, read_image
 from sr360.io.photo import Export, export_suffix, plan_export
 from sr360.io.png import write_png
+from sr360.study.candidate import Candidate
 from sr360.study.context import Context
 from sr360.study.evaluation import strictness_for
+from sr360.study.jobs import Running, running
 from sr360.study.weights.choice import choose_weights, missing_weights_advice
-from sr360.tasks import Event
+from sr360.tasks import Output, Progress, UpscaleTiled
 
 
 def _check(path: Path, scale: int, content: bytes | None = None) -> None:
@@ -66,7 +65,9 @@ def _stage(path: Path, staged: Path, target: Path, scale: int) -> Export:
     return plan_export(path, content, target, width * scale, height * scale)
 
 
-def upscale_files(context: Context, candidates: list[Candidate], files: list[Path], out: Path | None, overwrite: bool) -> bool:
+def upscale_files(
+    context: Context, candidates: list[Candidate], files: list[Path], out: Path | None, overwrite: bool
+) -> bool:
     """Says whether every file was written. One that fails is named, and the others go on."""
     if len(candidates) != 1:
         raise InputError("upscale takes one method, one scale and one set of weights.")

@@ -8,12 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sr360.tasks import Progress, Resumed, Validated
 from sr360.errors import MethodError
 from sr360.files import write_text
 from sr360.nn.pixels import to_float
 from sr360.parallel import read_ahead
-from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, CURVES, Job, Train, TakeStart, emit
+from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, CURVES, Job, Progress, Resumed, TakeStart, Train, Validated, emit
 from sr360.training.distributed import Ranks
 from sr360.training.objective import start_evidence
 from sr360.training.samplers import Strips
@@ -61,9 +60,7 @@ def keep_if_best(trainer: Trainer, job: Job, task: Train) -> None:
     """Without validation images, the latest weights count as the best."""
     score = None
     if task.val:
-        score = trainer.validations[trainer.done] = round(
-            validate(trainer.network, job, task.val, trainer.ranks), 4
-        )
+        score = trainer.validations[trainer.done] = round(validate(trainer.network, job, task.val, trainer.ranks), 4)
         trainer.network.train()
         emit(Validated(trainer.done, trainer.steps, score))
     best = job.outputs / BEST_WEIGHTS

@@ -110,5 +110,3 @@ def build_optimiser(factors: Mapping[nn.Parameter, float], recipe: Recipe) -> to
     if recipe.optimiser == "sgd":
         return torch.optim.SGD(groups, momentum=betas[0], weight_decay=recipe.weight_decay)
     return torch.optim.Adam(groups, betas=betas, weight_decay=recipe.weight_decay, foreach=True)
-
-

@@ -1,7 +1,6 @@
 """One network in training: its optimiser, its steps and the state that a checkpoint holds."""
 
 import pickle
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path

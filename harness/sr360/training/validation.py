@@ -10,11 +10,10 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from sr360.tasks import Drifted, Progress
 from sr360.errors import MethodError
 from sr360.nn.latitude import row_weights
 from sr360.nn.pixels import to_levels
-from sr360.tasks import BEST_WEIGHTS, FINAL_WEIGHTS, Job, Train, emit
+from sr360.tasks import BEST_WEIGHTS, FINAL_WEIGHTS, Drifted, Job, Progress, Train, emit
 from sr360.training.distributed import Ranks
 from sr360.training.samplers import read_pair
 from sr360.worker.behaviour import take_evidence

@@ -6,13 +6,12 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor, nn
 
-from sr360.tasks import Output, Upscale
 from sr360.errors import MethodError
 from sr360.images import Picture, read_image, write_image
 from sr360.levels import Level, Strictness, level_problem
 from sr360.nn.pixels import to_float, to_levels
 from sr360.parallel import read_ahead
-from sr360.tasks import Job
+from sr360.tasks import Job, Output, Upscale
 from sr360.worker.randomness import seed_everything, seed_of
 from sr360.worker.tracing import emit_result, has_program
 

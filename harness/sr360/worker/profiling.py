@@ -5,14 +5,12 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from sr360.tasks import Costs, Progress, Upscale
 from sr360.images import read_image
-from sr360.tasks import Job, emit
+from sr360.tasks import Costs, Job, Progress, Upscale, emit
 from sr360.worker.flops import counting
 from sr360.worker.inference import Network, as_input, enlarge, is_compiled
 

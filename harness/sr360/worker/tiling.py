@@ -12,10 +12,9 @@ from functools import partial
 import torch
 from torch import Tensor, nn
 
-from sr360.tasks import Output, Progress, UpscaleTiled
 from sr360.images import read_image, write_image
 from sr360.nn.pixels import to_levels
-from sr360.tasks import Job, emit
+from sr360.tasks import Job, Output, Progress, UpscaleTiled, emit
 from sr360.worker.inference import Network, ValuesError, enlarge, seeded_input
 from sr360.worker.profiling import peak_bytes
 

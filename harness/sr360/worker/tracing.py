@@ -18,8 +18,7 @@ from pathlib import Path
 from types import CodeType, FrameType
 from typing import Any, Literal
 
-from sr360.tasks import Event, Loaded
-from sr360.tasks import Job, emit
+from sr360.tasks import Event, Job, Loaded, emit
 from sr360.worker.dependencies import CHANGED, PACKAGE, STATES, Dependencies, variable_state
 
 INSTALLED = re.compile(r"(.*[\\/](?:site|dist)-packages)(?:[\\/]([^\\/]*)|$)")

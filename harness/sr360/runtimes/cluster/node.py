@@ -1,7 +1,5 @@
 """What runs on a node of the cluster, as Ray's tasks. Each job goes to a local or Docker runtime there."""
 
-import queue
-import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
 from importlib.metadata import version

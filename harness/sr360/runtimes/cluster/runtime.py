@@ -11,14 +11,13 @@ import ray
 from ray.exceptions import RayError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from sr360.tasks import Event, Output, TimeSteps, Upscale, UpscaleTiled
 from sr360.console import say
 from sr360.errors import InputError, MethodError, refuse_all
 from sr360.plugins.method import Method
 from sr360.runtimes.cluster import node
 from sr360.runtimes.cluster.slots import Slot, Slots
 from sr360.store import Store
-from sr360.tasks import Job
+from sr360.tasks import Event, Job, Output, TimeSteps, Upscale, UpscaleTiled
 
 # How often one node may fail one job before it counts as lost. Ray's own worker can die on a node that lives.
 MOST_FAILURES = 2
@@ -117,7 +116,11 @@ class RayRuntime:
         def remaining() -> tuple[Method, Job, Path]:
             if not isinstance(task, Upscale | UpscaleTiled):
                 return method, job, log
-            return method, replace(job, task=replace(task, images=[name for name in task.images if name not in done])), log
+            return (
+                method,
+                replace(job, task=replace(task, images=[name for name in task.images if name not in done])),
+                log,
+            )
 
         timed = isinstance(task, TimeSteps) or (isinstance(task, Upscale) and bool(task.timed))
         for event in self._values(node.run, remaining, timed):

@@ -7,7 +7,6 @@ from typing import Any
 
 import docker
 
-from sr360.tasks import Costs, Loaded, Output, Upscale
 from sr360.errors import MethodError
 from sr360.plugins.method import Limits, Method
 from sr360.runtimes.base import copy_to_log, deadline, ending, relay
@@ -18,7 +17,7 @@ from sr360.runtimes.docker.engine import ENGINE_ERRORS, explain
 from sr360.runtimes.docker.sandbox import OUTPUTS, Sandbox
 from sr360.runtimes.hardware import cpu_hardware, nvidia_gpus
 from sr360.store import Store
-from sr360.tasks import Event, Job
+from sr360.tasks import Costs, Event, Job, Loaded, Output, Upscale
 
 INPUTS = "/job/inputs"
 DESCRIPTION = "/job/job.json"

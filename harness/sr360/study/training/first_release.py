@@ -50,7 +50,12 @@ UNUSED = [
 
 
 def folder_names(
-    candidate: Candidate, train: Sequence[Panorama], val: Sequence[Panorama], degradation: str, seed: int, processes: int
+    candidate: Candidate,
+    train: Sequence[Panorama],
+    val: Sequence[Panorama],
+    degradation: str,
+    seed: int,
+    processes: int,
 ) -> set[str]:
     folder, inputs = candidate.method.folder, digest(candidate.scale, degradation, DEGRADING, PIL.__version__)
     stems = [

@@ -7,7 +7,6 @@ from dataclasses import asdict
 from filelock import FileLock
 
 from sr360 import __version__
-from sr360.study.weights.trainings import latest_first
 from sr360.console import say
 from sr360.data.dataset import Dataset
 from sr360.data.degrade import require_inputs
@@ -21,7 +20,14 @@ from sr360.study.training import first_release
 from sr360.study.weights.file import Record, Weights, images_digest, recipe_of
 from sr360.study.weights.recognition import recognised
 from sr360.study.weights.sources import shipped
-from sr360.study.weights.trainings import DESCRIPTION, StoredTraining, has_settings, stored_trainings, trainings_folder
+from sr360.study.weights.trainings import (
+    DESCRIPTION,
+    StoredTraining,
+    has_settings,
+    latest_first,
+    stored_trainings,
+    trainings_folder,
+)
 from sr360.tasks import rank_and_size
 from sr360.worker.evidence import same_start
 

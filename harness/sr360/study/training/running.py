@@ -4,24 +4,24 @@ import json
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import asdict, replace
 from contextlib import nullcontext
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
 
-from sr360.study.jobs import running
 from sr360.console import progress_bar, say
 from sr360.data.dataset import Dataset
 from sr360.data.degrade import tell_unused_inputs
 from sr360.data.export import make_training_set
 from sr360.errors import InputError, MethodError
 from sr360.files import file_sha256, replacing
-from sr360.study.candidate import Candidate
 from sr360.report.figures.curves import plot_curves
 from sr360.store import Store, is_whole
+from sr360.study.candidate import Candidate
 from sr360.study.context import Context
+from sr360.study.jobs import running
 from sr360.study.training.identity import claim, describe, trained_as_asked
 from sr360.study.weights.file import Record, Weights
 from sr360.study.weights.recognition import start_of
@@ -35,7 +35,10 @@ def _run(context: Context, candidate: Candidate, dataset: Dataset, folder: Path,
 
     task, title = Train(candidate.recipe, names[:count], names[count:], record), candidate.title
     try:
-        with progress_bar(f"Training {title}") as advance, running(context, candidate, task, arrays, outputs=folder) as job:
+        with (
+            progress_bar(f"Training {title}") as advance,
+            running(context, candidate, task, arrays, outputs=folder) as job,
+        ):
             for event in job:
                 if isinstance(event, Progress) and event.total:
                     advance(event.done, event.total)
@@ -47,7 +50,10 @@ def _run(context: Context, candidate: Candidate, dataset: Dataset, folder: Path,
                     say(f"{title}: {event.score:.2f} dB on val at step {event.step}/{event.total}.")
                 elif isinstance(event, Drifted):
                     scores = f"{event.found:.3f} dB on val, not {event.reported:.3f}"
-                    say(f"{title}: loaded afresh, its weights score {scores}. Is all that it learns in its state_dict()?", "yellow")
+                    say(
+                        f"{title}: loaded afresh, its weights score {scores}. Is all that it learns in its state_dict()?",
+                        "yellow",
+                    )
     except MethodError as error:
         raise MethodError(f"{error} Its files are in {folder}.", error.log) from error
     say(f"{candidate.title}: trained in {time.monotonic() - start:.0f} s.")

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sr360.study.context import Context
 from sr360.results.files import METRICS, Results, means, of_row
 from sr360.results.record import unlike_images, unlike_inputs
+from sr360.study.context import Context
 from sr360.study.finding import Finding
 from sr360.study.verify.repeat import Materials, Repeat, repeat
 

@@ -70,7 +70,9 @@ def _named(context: Context, candidate: Candidate, sources: Sequence[str]) -> It
             yield from filter(None, [with_named_weights(candidate, source, context.store).weights])
 
 
-def recorded_weights(context: Context, candidate: Candidate, told: Mapping[str, Any], sources: Sequence[str]) -> Weights | None:
+def recorded_weights(
+    context: Context, candidate: Candidate, told: Mapping[str, Any], sources: Sequence[str]
+) -> Weights | None:
     """By their hash. Failing that, the first of the `sources` that fits, or the authors'."""
     named = list(_named(context, candidate, sources))
     known = filter(None, (shipped(candidate), *named, *trained_here(context, candidate)))
@@ -82,11 +84,17 @@ def recorded_weights(context: Context, candidate: Candidate, told: Mapping[str, 
 
 def candidate_of(entry: Mapping[str, Any], methods: Mapping[str, Method], **more: Any) -> Candidate:
     if not (method := methods.get(entry["method"])):
-        raise InputError(f"The run used the method '{entry['method']}'. If you trust its folder, name it with --method.")
-    return Candidate.of(method, entry["preset"], entry["scale"], entry["settings"], name=entry["name"], seed=entry["seed"], **more)
+        raise InputError(
+            f"The run used the method '{entry['method']}'. If you trust its folder, name it with --method."
+        )
+    return Candidate.of(
+        method, entry["preset"], entry["scale"], entry["settings"], name=entry["name"], seed=entry["seed"], **more
+    )
 
 
-def _ready(context: Context, entry: Mapping[str, Any], materials: Materials, **more: Any) -> tuple[Candidate | None, str]:
+def _ready(
+    context: Context, entry: Mapping[str, Any], materials: Materials, **more: Any
+) -> tuple[Candidate | None, str]:
     """With the doubt, if any."""
     if entry["argument"] == IN_MEMORY:
         return None, "It was a module in memory, which no record holds."
@@ -137,9 +145,14 @@ def repeat(kept: Results, context: Context, materials: Materials, *, alone: bool
         afresh = replace(context, store=Store(scratch))
         if not described:
             return Repeat(measure_costs(study, afresh, candidates))
-        test, names = _dataset(context, described, materials.datasets, alone), {image["name"] for image in described["images"]}
+        test, names = (
+            _dataset(context, described, materials.datasets, alone),
+            {image["name"] for image in described["images"]},
+        )
         try:
-            images = [image for image in context.dataset(test).splits.get(described["split"], []) if image.name in names]
+            images = [
+                image for image in context.dataset(test).splits.get(described["split"], []) if image.name in names
+            ]
         except InputError as error:
             raise InputError(f"{error} Name the run's images with --dataset.") from error
         return Repeat(measure(study, afresh, candidates, test, described["split"], images) if images else None, doubts)

@@ -7,9 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from itertools import groupby
 
-from sr360.data.leaks import identities
 from sr360.console import say
-from sr360.data.dataset import Dataset
+from sr360.data.leaks import identities
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError
 from sr360.study.candidate import RECIPE_PREFIX, Candidate
@@ -46,7 +45,9 @@ def _unmet(asked: Record, weights: Weights) -> list[str]:
 
 
 def _admitted(context: Context, candidate: Candidate, weights: Weights) -> bool:
-    if candidate.trained_on and images_digest(weights.record) != _digest(context.training_set(candidate.trained_on).images("train")):
+    if candidate.trained_on and images_digest(weights.record) != _digest(
+        context.training_set(candidate.trained_on).images("train")
+    ):
         return False
     return not _unmet(_asked(candidate), weights)
 
@@ -89,14 +90,15 @@ def _usable_shipped(context: Context, candidate: Candidate) -> Weights | None:
 
 def _tell_passed_over(candidate: Candidate, others: list[Weights]) -> None:
     lines = [
-        f"  {weights.training or 'shipped'}: "
-        + candidate.describe(weights).partition("; ")[2]
+        f"  {weights.training or 'shipped'}: " + candidate.describe(weights).partition("; ")[2]
         for weights in others[:MOST_LISTED]
     ]
     if others[MOST_LISTED:]:
         lines.append(f"  and {len(others) - MOST_LISTED} more, which `harness cache` lists")
     if lines:
-        heading = f"{candidate.title_with_seed}: passed over these. Choose one with --weights {candidate.method.name}=NAME."
+        heading = (
+            f"{candidate.title_with_seed}: passed over these. Choose one with --weights {candidate.method.name}=NAME."
+        )
         say("\n".join([heading, *lines]), "yellow")
 
 
@@ -134,7 +136,9 @@ def _named(context: Context, candidate: Candidate, source: str) -> Candidate:
     return replace(candidate, weights=weights)
 
 
-def choose_weights(context: Context, candidates: Sequence[Candidate], train: Sequence[Panorama] = ()) -> list[Candidate]:
+def choose_weights(
+    context: Context, candidates: Sequence[Candidate], train: Sequence[Panorama] = ()
+) -> list[Candidate]:
     """For those that are not to be trained. `train` are the training images of the dataset that they are tested on."""
 
     def searches(each: Candidate) -> bool:

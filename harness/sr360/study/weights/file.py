@@ -3,7 +3,7 @@
 import json
 import shutil
 import uuid
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -113,9 +113,9 @@ class Weights:
         return told | {"origin": self.origin, "sha256": self.sha256, "entry": self.entry, "standing": self.standing}
 
 
-
-
-def checked_for_leaks(chosen: Sequence[tuple[str, Weights | None]], images: list[Panorama], *, allow_validation: bool) -> list[Weights | None]:
+def checked_for_leaks(
+    chosen: Sequence[tuple[str, Weights | None]], images: list[Panorama], *, allow_validation: bool
+) -> list[Weights | None]:
     """Refuses weights that have seen one of the images. Where it is allowed, marks those validated on one."""
     seen: dict[str, dict[str, None]] = {}
     checked = []

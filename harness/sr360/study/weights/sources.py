@@ -7,17 +7,16 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sr360.plugins.method import Method
-from sr360.worker.weights import read_record
 from sr360.data.download import matches
 from sr360.data.sources import LocalSource, obtain_all
 from sr360.errors import FetchError, InputError, unknown_name
 from sr360.plugins.dataset import Source
-from sr360.plugins.method import Release
-from sr360.study.candidate import Candidate
+from sr360.plugins.method import Method, Release
 from sr360.store import Store
+from sr360.study.candidate import Candidate
 from sr360.study.weights.file import Weights
 from sr360.study.weights.trainings import has_settings, stored_trainings
+from sr360.worker.weights import read_record
 
 RELEASED_ORIGIN = "the authors'"
 
@@ -82,7 +81,7 @@ def sources_by_scale(
             else:
                 raise InputError(
                     f"{source} is not known to be for ×{' or ×'.join(map(str, scales))}. Name its scale, as in "
-                    f"--weights {method.name}:x{scales[0]}=FILE, or in a study weights = {{ x{scales[0]} = \"FILE\" }}."
+                    f'--weights {method.name}:x{scales[0]}=FILE, or in a study weights = {{ x{scales[0]} = "FILE" }}.'
                 )
             for scale in own:
                 found.setdefault(scale, []).append((source, seed))
@@ -99,7 +98,9 @@ def _locate(candidate: Candidate, name: str, store: Store) -> Weights | str:
     if name == "released":
         return _released(candidate, store)
     if name == "shipped":
-        return shipped(candidate) or f"It ships no weights for {candidate.preset} ×{candidate.scale} with these settings."
+        return (
+            shipped(candidate) or f"It ships no weights for {candidate.preset} ×{candidate.scale} with these settings."
+        )
     if (path := Path(name).expanduser()).is_file():
         # A command reads the file itself, whatever the format.
         ours = path.suffix == ".safetensors" and not candidate.method.command
@@ -137,7 +138,14 @@ def _resized(candidate: Candidate, preset: str, settings: Mapping[str, Any]) -> 
     usual = Candidate.of(candidate.method, candidate.preset, candidate.scale, candidate.given)
     other = Candidate.of(candidate.method, preset, candidate.scale, settings)
     label = other.label if candidate.label == usual.label else candidate.label
-    return replace(candidate, preset=preset, label=label, settings=other.settings, changed=other.changed, unavailable=other.unavailable)
+    return replace(
+        candidate,
+        preset=preset,
+        label=label,
+        settings=other.settings,
+        changed=other.changed,
+        unavailable=other.unavailable,
+    )
 
 
 def with_preset_of_weights(candidate: Candidate, store: Store) -> Candidate:

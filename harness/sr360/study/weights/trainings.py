@@ -5,8 +5,8 @@ from functools import cached_property
 from pathlib import Path
 
 from sr360.files import read_json
-from sr360.study.candidate import Candidate
 from sr360.store import Store, is_whole
+from sr360.study.candidate import Candidate
 from sr360.study.weights.file import Record, Weights
 from sr360.tasks import BEST_WEIGHTS, CHECKPOINT, FINAL_WEIGHTS
 from sr360.worker.weights import read_record
@@ -69,4 +69,6 @@ def has_settings(record: Record, candidate: Candidate) -> bool:
     if "settings" not in record:  # weights that were made elsewhere are taken to have the preset's own
         return not candidate.changed
     shared = record["settings"].keys() & candidate.settings.keys()
-    return candidate.changed.keys() <= shared and all(record["settings"][key] == candidate.settings[key] for key in shared)
+    return candidate.changed.keys() <= shared and all(
+        record["settings"][key] == candidate.settings[key] for key in shared
+    )
