@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
@@ -57,10 +57,10 @@ def _run(
     if modules and runtime.startswith("ray"):
         raise InputError("A module in memory runs in this process, so it cannot be spread over a cluster.")
     transient = tempfile.TemporaryDirectory(prefix="sr360-")  # it goes with the results
-    more = {"command": ["python", call], "transient": Store(Path(transient.name))}
+    more: dict[str, Any] = {"command": ["python", call], "transient": Store(Path(transient.name))}
     with open_context(store, list(methods_of(study).values()), study.datasets, runtime, device, **more) as context:
         results = running.run_study(study, context, modules=modules)
-    return Results(**{field.name: getattr(results, field.name) for field in fields(results)} | {"owner": transient})
+    return replace(Results(*(getattr(results, field.name) for field in fields(results))), owner=transient)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -74,7 +74,8 @@ def _rows(
         if not all(isinstance(each, str | os.PathLike) for each in _listed(methods)):
             raise InputError('A module needs a name for its row, as in {"ours": module}.')
         return rows_from([os.fspath(each) for each in _listed(methods)], preset), {}
-    rows, modules = [], {}
+    rows: list[Row] = []
+    modules = {}
     for label, method in methods.items():
         name = re.sub(r"[^A-Za-z0-9_+.-]+", "_", label).strip("_+.-") or f"row{len(rows) + 1}"
         if name.lower() in (str(row.name).lower() for row in rows):

@@ -159,11 +159,8 @@ def parse_pairs(texts: list[str] | None, flag: str, *, joining: bool = False) ->
 
 def _paths(text: str, flag: str) -> list[str]:
     """A comma in the name of a file or folder that exists is no separator."""
-    return (
-        [text]
-        if any(os.path.exists(Path(name).expanduser()) for name in (text, text.rpartition(":")[0]) if name)
-        else split_list(text, flag)
-    )  # noqa: PTH110
+    names = (Path(name).expanduser() for name in (text, text.rpartition(":")[0]) if name)
+    return [text] if any(map(os.path.exists, names)) else split_list(text, flag)  # Path.exists raises on a long list
 
 
 def parse_datasets(text: str | None) -> list[str]:

@@ -57,15 +57,12 @@ def _reached(start: Path) -> set[Path]:
     return found
 
 
-def check_folder(folder: Path, reading: Iterable[Path] = (), writing: Iterable[str] = ()) -> None:
-    """Refuses a folder in which results would replace someone's files, or any that the command is `reading`.
-
-    `writing` are the names that this run takes beside those of every run.
-    """
+def check_folder(folder: Path, reading: Iterable[Path] = ()) -> None:
+    """Refuses a folder in which results would replace someone's files, or any that the command is `reading`."""
     if folder.exists() and not folder.is_dir():
         raise InputError(f"--out {folder} is a file, not a folder.")
     owned, root = read_owned(folder), folder.resolve()
-    _refuse_foreign(folder, [*FIXED_NAMES, *writing], owned)
+    _refuse_foreign(folder, FIXED_NAMES, owned)
     # Results may lie within a dataset's or a method's folder: they are no part of it.
     doomed = {root / part for name in owned for part in (Path(name), *Path(name).parents[:-1])}
     refuse_all(

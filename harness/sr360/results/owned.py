@@ -4,7 +4,6 @@ from pathlib import Path
 
 from sr360.errors import InputError
 from sr360.files import OWNED, file_sha256, read_json, write_json
-from sr360.results.pictures import STUDY_FILE
 
 # The places to which a run writes. A list of owned files from someone else can name nothing beyond them.
 FIXED_NAMES = ("run.json", "scores.csv", "summary.csv", "errors.csv", "report.html", "published.html")
@@ -32,7 +31,7 @@ def read_owned(folder: Path) -> Owned:
 
     def is_there(name: str) -> bool:
         path = folder / name
-        allowed = (name in (*FIXED_NAMES, STUDY_FILE) or name.startswith(FOLDERS)) and inside(folder, name)
+        allowed = (name in FIXED_NAMES or name.startswith(FOLDERS)) and inside(folder, name)
         return allowed and (path.is_symlink() or path.is_file())
 
     def by_time(name: str) -> list[str]:

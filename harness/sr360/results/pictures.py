@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 # No method's name starts with an underscore.
 REFERENCE = "_reference"
 FEATURES = "_features"
-STUDY_FILE = "study.toml"
 # With several test sets, each has a folder of its own in these.
 BY_SET = ("images", "logs")
 Files = Mapping[str, Path]  # by their place in the folder
@@ -49,9 +48,9 @@ def feature_maps(files: Files, method: str) -> tuple[str, dict[str, Path]]:
 
 
 def kept_files(folder: Path) -> dict[str, Path]:
-    """The pictures, logs and study file of a results folder. Links, which could lead anywhere, are passed over."""
+    """The pictures and logs of a results folder. Links, which could lead anywhere, are passed over."""
     # The figures that show pictures cannot be drawn again once those are deleted.
     patterns = ("images/**/[!.]*.png", "logs/**/*.log", "figures/figure[5-8].png", "figures/figure[5-8].pdf")
-    found = [path for pattern in (*patterns, STUDY_FILE) for path in folder.glob(pattern)]
+    found = [path for pattern in patterns for path in folder.glob(pattern)]
     places = {path.relative_to(folder).as_posix(): path for path in sorted(found) if path.is_file()}
     return {place: path for place, path in places.items() if path.resolve() == folder.resolve() / place}

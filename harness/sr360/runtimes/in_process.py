@@ -49,7 +49,8 @@ class InProcessRuntime(LocalRuntime):
         return {"torch": torch.__version__, "module": self.identity}
 
     def run(self, method: Method, job: Job, log: Path) -> Iterator[Event]:
-        assert isinstance(task := job.task, Upscale)
+        task = job.task
+        assert isinstance(task, Upscale)
         events: queue.SimpleQueue[Event | Exception | None] = queue.SimpleQueue()
         abandoned = threading.Event()
 

@@ -58,32 +58,26 @@ def pack(
 ) -> None:
     results = Results.load(folder)
     entries = list(scored_entries(results))
-    methods, problems = _methods(entries, named_methods), dict[str, None]()
+    methods, problems = _methods(entries, named_methods), list[str]()
     # The outputs and references are pictures of the datasets.
-    written = {*read_owned(folder), "run.json"} | {
-        path.relative_to(folder).as_posix() for path in folder.glob("**/run.json")
-    }
+    written = {*read_owned(folder), *(path.relative_to(folder).as_posix() for path in folder.glob("**/run.json"))}
     files = {f"{RESULTS}/{name}": folder / name for name in sorted(written) if not name.startswith("images/")}
     for entry in entries:
         method, told = methods[entry["method"]], entry["weights"] or {}
         if not _is_builtin(method):
-            files |= {
-                f"{METHODS}/{method.name}/{path.relative_to(method.folder).as_posix()}": path
-                for path in method_files(method)
-            }
+            for path in method_files(method):
+                files[f"{METHODS}/{method.name}/{path.relative_to(method.folder).as_posix()}"] = path
             if method_digest(method) != entry["code"]:
-                problems[
-                    f"The files in {method.folder} have changed since the run. Repeat the run, or restore them."
-                ] = None
+                problems.append(f"{method.folder} has changed since the run. Repeat the run, or restore its files.")
         if not told or str(told.get("origin")).startswith(RELEASED_ORIGIN):
             continue
         offered = [*sources.get(method.name, []), *filter(None, [entry.get("source")])]
         weights = recorded_weights(context, candidate_of(entry, methods), told, offered)
         if not weights or not is_recorded(weights := weights.pinned(context.scratch), told):
-            problems[f"The weights of {entry['name']} ×{entry['scale']} are not here. Name them with --weights."] = None
+            problems.append(f"The weights of {entry['name']} ×{entry['scale']} are not here. Name them with --weights.")
         elif weights.copy and not (_is_builtin(method) and weights.origin == "shipped"):
             files[f"{WEIGHTS}/{weights.sha256[:16]}/{weights.path.name}"] = weights.copy
-    refuse_all("Nothing was packed:", problems)
+    refuse_all("Nothing was packed:", dict.fromkeys(problems))
 
     record: Any = results.record
     with (
@@ -97,16 +91,11 @@ def pack(
             archive.writestr("study.toml", text)
     own = [name for name, method in methods.items() if not _is_builtin(method)]
     count = sum(name.startswith(WEIGHTS) for name in files)
-    say(
-        f"Wrote {target}, {target.stat().st_size / 1e6:.1f} MB: the results, {count} weights, and the code of {', '.join(own) or 'no method'}."
-    )
-    if outside := dict.fromkeys(
-        name for entry in entries if entry["method"] in own for name in entry.get("outside", [])
-    ):
-        say(
-            f"Its methods also loaded these, which lie outside their folders and are not packed: {', '.join(outside)}",
-            "yellow",
-        )
+    code = f", the code of {', '.join(own)}" if own else ""
+    say(f"Wrote {target}, {target.stat().st_size / 1e6:.1f} MB: the results{code} and {count} weights files.")
+    outside = sorted({name for entry in entries if entry["method"] in own for name in entry.get("outside", [])})
+    if outside:
+        say(f"Not packed, as they lie outside the folders of their methods: {', '.join(outside)}", "yellow")
 
 
 class Unpacked:

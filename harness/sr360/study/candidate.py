@@ -82,7 +82,7 @@ class Candidate:
             unavailable = f"It has no preset '{preset_name}', only {', '.join(method.presets)}."
         elif (scales := preset.scales or method.scales) and scale not in scales:
             unavailable = f"It enlarges only by {', '.join(map(str, scales))}."
-        fields = {
+        fields: dict[str, Any] = {
             "name": method.name,
             "label": (preset.label or method.label or method.name) + in_brackets(changed),
             "settings": settings | changed,

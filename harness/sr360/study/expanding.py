@@ -58,7 +58,7 @@ def _label(row: Row, candidate: Candidate, combination: Mapping[str, Any]) -> st
         return candidate.label.removesuffix(in_brackets(candidate.changed)) + in_brackets(
             candidate.changed | unchanged | recipe
         )
-    label, unnamed = row.label, {}
+    label, unnamed = row.label, dict[str, Any]()
     for key, value in combination.items():
         unnamed |= {} if f"{{{key}}}" in label else {key.removeprefix(RECIPE_PREFIX): value}
         label = label.replace(f"{{{key}}}", _text(value))
@@ -86,12 +86,12 @@ def _seeded(study: Study, row: Row, candidate: Candidate, sources: list[tuple[st
     else:
         train = tuple(study.train if row.train is None else row.train)
         seeds: list[Any] = row.seeds or study.seeds or [0 if train else None]
-        data = {"train": train} if train else {"trained_on": tuple(study.trained_on)}
+        data: dict[str, Any] = {"train": train} if train else {"trained_on": tuple(study.trained_on)}
         yield from (replace(candidate, seed=seed, seed_is_asked=seed is not None, **data) for seed in seeds)
 
 
 def expand_row(study: Study, row: Row, method: Method, store: Store) -> list[Candidate]:
-    scales, row_name, candidates = row.scales or study.scales, row.name or method.name, []
+    scales, row_name, candidates = row.scales or study.scales, row.name or method.name, list[Candidate]()
     sources = sources_by_scale(row.weights, method, scales, store)
     for scale, combination in product(scales, _combinations(row)):
         name = row_name + _suffix(combination)

@@ -125,4 +125,4 @@ def ask(context: Context, candidate: Candidate, task: Task, kind: type[A]) -> A:
                     write_json(path := job.place("answers", name), asdict(event))
     if not path:
         raise MethodError("The worker ended without an answer.")
-    return cast(A, kind(**read_json(path)))
+    return kind(**read_json(path))

@@ -35,20 +35,18 @@ def _attempt(candidate: Candidate, work: Callable[[], Evaluation], advise: Calla
     try:
         if candidate.failure:
             raise candidate.failure
-        measured = (
-            Measurement(candidate, "skipped", candidate.unavailable)
-            if candidate.unavailable
-            else Measurement(candidate, evaluation=work())
-        )
+        if candidate.unavailable:
+            measured = Measurement(candidate, "skipped", candidate.unavailable)
+        else:
+            measured = Measurement(candidate, evaluation=work())
     except UntrainedError:
         measured = Measurement(replace(candidate, weights=None), "skipped", advise())
     except MethodError as error:
         measured = Measurement(candidate, "failed", str(error), error.log)
     if measured.evaluation:
         origin = f" Weights: {candidate.describe()}." if candidate.weights else ""
-        say(
-            f"{candidate.title_with_seed}: {'done' if measured.evaluation.computed else 'already in the store'}.{origin}"
-        )
+        state = "done" if measured.evaluation.computed else "already in the store"
+        say(f"{candidate.title_with_seed}: {state}.{origin}")
     else:
         text = f"{measured.status}. {measured.reason}" + (f" Log: {measured.log}" if measured.log else "")
         say(f"{candidate.title_with_seed}: {text}", "red" if measured.status == "failed" else "yellow")

@@ -42,12 +42,8 @@ def parts_of(study: Study, candidates: Sequence[Candidate], with_val: Sequence[s
                 parts[Part(candidate.group, test, split)].append(candidate)
     if study.test and not any(candidate.group is None for candidate in candidates):
         parts[Part(None, study.test[0], study.split)] = []
-    return dict(
-        sorted(
-            parts.items(),
-            key=lambda item: (item[0].group is not None, item[0].split != study.split, study.test.index(item[0].test)),
-        )
-    )
+    order = sorted(parts, key=lambda at: (at.group is not None, at.split != study.split, study.test.index(at.test)))
+    return {part: parts[part] for part in order}
 
 
 def _cost_groups(candidates: Sequence[Candidate]) -> dict[str | None, list[Candidate]]:

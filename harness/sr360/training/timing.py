@@ -1,6 +1,7 @@
 """A short measurement from which the time of a whole training or run is estimated. It needs no data."""
 
 import itertools
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -16,7 +17,7 @@ MOST_STEPS = 100_000
 
 
 def time_steps(job: Job, task: TimeSteps) -> Timed:
-    def seconds(work: partial[object], width: int, measured: int) -> float:
+    def seconds(work: Callable[[], object], width: int, measured: int) -> float:
         work()
         return median_seconds([work], torch.get_device_module(job.device).synchronize) * width / measured
 

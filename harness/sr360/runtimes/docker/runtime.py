@@ -98,8 +98,9 @@ class DockerRuntime:
                 raise MethodError(ending(128 - status if status > 128 else status))
 
     def _run_command(self, method: Method, job: Job, limits: Limits, scratch: Path, log: Path) -> Iterator[Event]:
+        task = job.task
         assert method.command is not None
-        assert isinstance(task := job.task, Upscale)
+        assert isinstance(task, Upscale)
         if job.precision != "float32":
             raise MethodError("A command chooses its own precision, so it cannot run with --precision.")
         inside, mounts = _seen_from_inside(job)

@@ -50,10 +50,8 @@ def _run(context: Context, candidate: Candidate, dataset: Dataset, folder: Path,
                     say(f"{title}: {event.score:.2f} dB on val at step {event.step}/{event.total}.")
                 elif isinstance(event, Drifted):
                     scores = f"{event.found:.3f} dB on val, not {event.reported:.3f}"
-                    say(
-                        f"{title}: loaded afresh, its weights score {scores}. Is all that it learns in its state_dict()?",
-                        "yellow",
-                    )
+                    question = "Is all that it learns in its state_dict()?"
+                    say(f"{title}: loaded afresh, its weights score {scores}. {question}", "yellow")
     except MethodError as error:
         raise MethodError(f"{error} Its files are in {folder}.", error.log) from error
     say(f"{candidate.title}: trained in {time.monotonic() - start:.0f} s.")
@@ -73,8 +71,8 @@ def train(context: Context, candidate: Candidate, resume: str | None = None) -> 
                 say(f"{candidate.title}: already trained with these images, settings and seed.")
             else:
                 say(
-                    f"{candidate.title}: already trained. Its code has changed, but not its initial weights, its outputs "
-                    "or its loss. Pass --fresh if the change acts only later in a training."
+                    f"{candidate.title}: already trained. Its code has changed, but not its initial weights, its "
+                    "outputs or its loss. Pass --fresh if the change acts only later in a training."
                 )
     except Timeout:
         raise MethodError("Another process is running the same training.") from None

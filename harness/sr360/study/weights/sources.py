@@ -67,7 +67,7 @@ def _scale_and_seed(source: str, method: Method, store: Store) -> tuple[int | No
 def sources_by_scale(
     named: Mapping[str, Sequence[str]], method: Method, scales: Sequence[int], store: Store
 ) -> dict[int, list[tuple[str, int]]]:
-    """`named` are under keys such as "x4", or under "" if each is to find its own scale. Several at one are its seeds."""
+    """`named` are under keys such as "x4", or under "" to find their own scale. Several at one scale are seeds."""
     found: dict[int, list[tuple[str, int | None]]] = {}
     for key, sources in named.items():
         if key and key not in (valid := [f"x{scale}" for scale in scales]):
@@ -76,7 +76,7 @@ def sources_by_scale(
             told, seed = _scale_and_seed(source, method, store)
             if key or len(sources) == 1 or (len(scales) == 1 and seed is None):
                 own = [int(key[1:])] if key else [scale for scale in scales if f"x{scale}" not in named]
-            elif told in scales:
+            elif told is not None and told in scales:
                 own = [told]
             else:
                 raise InputError(
