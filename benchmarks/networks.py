@@ -13,6 +13,7 @@ import torch
 from literal_upsampler import literal_upsampler
 from sr360.plugins.discovery import known_methods
 from sr360.runtimes.base import WORKER_ENVIRONMENT
+from sr360.study.candidate import Candidate
 from sr360.tasks import Job
 from sr360.training.distributed import Ranks
 from sr360.training.trainer import Trainer
@@ -27,8 +28,8 @@ NETWORKS += [("edsr", "paper"), ("rcan", "paper")] if DEVICE == "cuda" else []
 
 
 def job_of(name: str, preset: str, precision: str = "float32", **settings: Any) -> Job:
-    variant = known_methods()[name].variant(preset, 4, settings)
-    return Job(variant.method.folder, variant.settings, 4, DEVICE, None, Path(), Path(), precision=precision)
+    candidate = Candidate.of(known_methods()[name], preset, 4, settings)
+    return Job(candidate.method.folder, candidate.settings, 4, DEVICE, None, Path(), Path(), precision=precision)
 
 
 def noise(batch: int, height: int, width: int) -> torch.Tensor:
@@ -49,7 +50,7 @@ def forward(job: Job, literal: bool = False) -> float:
 
 
 def step(preset: str, literal: bool = False, **settings: Any) -> float:
-    recipe = known_methods()["oda_srn"].variant(preset, 4, {}).recipe
+    recipe = Candidate.of(known_methods()["oda_srn"], preset, 4, {}).recipe
     trainer = Trainer(job_of("oda_srn", preset, **settings), recipe, 100, Ranks(0, 1, DEVICE))
     if literal:
         unfold(trainer.objective.model)

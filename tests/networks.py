@@ -11,6 +11,7 @@ import torch
 
 from sr360.plugins.discovery import read_method
 from sr360.plugins.folders import builtin_folder
+from sr360.study.candidate import Candidate
 from sr360.worker.loading import import_plugin
 
 LEARNED = ["srcnn", "memnet", "rcan", "edsr", "ss360", "launet_plus", "osrt", "oda_srn"]
@@ -24,7 +25,7 @@ def plugin(name, submodule=None):
 def build(name, preset=None, scale=4, **overrides):
     """By default at its smallest preset, which is the first."""
     method = read_method(builtin_folder("methods") / name)
-    settings = method.variant(preset or method.preset_names[0], scale, overrides).settings
+    settings = Candidate.of(method, preset or method.preset_names[0], scale, overrides).settings
     return plugin(name).build(scale, **settings).eval()
 
 

@@ -70,8 +70,8 @@ def test_the_hash_is_of_the_picture_that_was_scored(harness, monkeypatch):
     folders(pictures={"a": scene(0)})
     decoded, read = file_sha256(Path("hr/a.png")), folder_scores.read_image
 
-    def then_replaced(path):
-        picture = read(path)
+    def then_replaced(path, *more):
+        picture = read(path, *more)
         if path.parent.name != "sr":
             save("hr/a.png", scene(5))
         return picture

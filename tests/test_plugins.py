@@ -10,7 +10,8 @@ import pytest
 
 from sr360.errors import InputError
 from sr360.plugins.code import method_digest
-from sr360.plugins.discovery import choose_methods, known_methods, read_method
+from sr360.plugins.discovery import known_methods, read_method
+from sr360.study.flags import rows_from
 from support import TINY, make_dataset, make_method, returning, save, scene, summary
 
 GUIDE = Path(__file__).parents[1] / "docs" / "plugins.md"
@@ -60,7 +61,7 @@ def test_a_local_method_may_replace_a_built_in_but_two_of_a_name_clash():
     make_method("edsr", parent="methods")
     assert known_methods()["edsr"].folder == Path("methods/edsr").resolve()
     with pytest.raises(InputError, match="both named 'edsr'"):
-        choose_methods(["all", make_method("edsr")], "lite")
+        rows_from(["all", make_method("edsr")], "lite")
 
 
 @pytest.mark.parametrize(

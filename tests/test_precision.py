@@ -13,6 +13,7 @@ from networks import LEARNED, build
 from sr360.data.degrade import downscale
 from sr360.nn.pixels import to_levels
 from sr360.plugins.discovery import known_methods
+from sr360.study.candidate import Candidate
 from sr360.tasks import Job
 from sr360.worker import inference as precision
 from sr360.worker.inference import as_input, enlarge
@@ -27,10 +28,8 @@ def test_float16_drifts_by_under_a_hundredth_of_a_decibel(name, shared, device, 
     if device == "cpu":  # compiling all eight takes many minutes there; benchmarks/drift.py does
         monkeypatch.setattr(precision, "is_compiled", lambda job: False)
     reference = np.asarray(Image.open(min(shared.glob("panoramas/val/*"))).crop((0, 352, 128, 672)))
-    variant = known_methods()[name].variant("lite", 4, {})
-    job = Job(
-        variant.method.folder, variant.settings, 4, device, variant.shipped_weights, Path(), Path(), precision="float16"
-    )
+    candidate = Candidate.of(known_methods()[name], "lite", 4, {})
+    job = Job(candidate.method.folder, candidate.settings, 4, device, candidate.shipped_weights, precision="float16")
     model, small = ready_model(job), as_input(downscale(reference, 4), device)
     lowered, exact = (enlarge(network, small, 4, "") for network in (precision.at_precision(model, job), model))
     assert not torch.equal(lowered.float(), exact)

@@ -7,7 +7,7 @@ from torch import nn
 from torch.nn import functional
 
 from networks import plugin
-from sr360.tasks import Job
+from sr360.tasks import Job, Upscale
 from sr360.worker import profiling
 from sr360.worker.flops import counting
 from sr360.worker.profiling import median_seconds, peak_bytes
@@ -37,10 +37,8 @@ def test_the_warm_up_is_not_timed(tmp_path, monkeypatch):
     monkeypatch.setattr(profiling, "time", SimpleNamespace(perf_counter=lambda: sum(passes)))
     monkeypatch.setattr(profiling, "FEWEST_PASSES", 1)
     save("a.png", scene(0))
-    assert (
-        profiling.profile(model, model, Job(tmp_path, {}, 2, "cpu", None, tmp_path, tmp_path, profile=["a"]))["seconds"]
-        == 1
-    )
+    job = Job(tmp_path, {}, 2, "cpu", inputs=tmp_path)
+    assert profiling.profile(model, model, job, Upscale(timed=["a"])).seconds == 1
 
 
 def test_fused_attention_is_counted(device):

@@ -101,7 +101,7 @@ def test_a_training_resumes_across_harmless_changes_to_the_same_weights(harness,
     make_dataset()
     interrupted(harness, TRAIN, make_method("tiny", TINY + STOPPING))
     call = copy_of_sr360()
-    edit("copy/harness/sr360/worker/trainer.py", "import pickle", "import pickle  # an upgrade")
+    edit("copy/harness/sr360/training/trainer.py", "import pickle", "import pickle  # an upgrade")
     edit("copy/harness/sr360/console.py", "import threading", "import threading  # an upgrade")
     assert "resuming after step 4" in call(f"{TRAIN} {make_method('tiny', RENAMED + STOPPING)}")
     monkeypatch.setenv("SR360_HOME", "unbroken")
@@ -219,18 +219,19 @@ EVIDENCE = """
 import json, sys, torch
 from pathlib import Path
 from sr360.plugins.discovery import known_methods
-from sr360.tasks import Job, Trial
+from sr360.study.candidate import Candidate
+from sr360.tasks import Job, TakeStart
 from sr360.worker.loading import ready_model
 from sr360.training.objective import start_evidence
 from sr360.worker.weights import read_record
 
 starts = []
-for variant in (method.variant("lite", 8, {}) for method in known_methods().values() if method.learns):
-    weights = variant.shipped_weights
+for candidate in (Candidate.of(method, "lite", 8, {}) for method in known_methods().values() if method.learns):
+    weights = candidate.shipped_weights
     evidence = read_record(weights)["evidence"]
-    job = Job(variant.method.folder, variant.settings, 8, "cpu", weights, Path(), Path(), evidence=evidence)
+    job = Job(candidate.method.folder, candidate.settings, 8, "cpu", weights, Path(), Path(), evidence=evidence)
     ready_model(job)
-    starts.append(start_evidence(job, Trial(variant.recipe, 256, 128)))
+    starts.append(start_evidence(job, TakeStart(candidate.recipe, 256, 128)))
 print(json.dumps(starts))
 """
 

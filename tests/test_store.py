@@ -48,7 +48,7 @@ def test_a_shared_layer_recomputes_the_methods_that_use_it_and_the_worker_all():
     edit("copy/harness/sr360/nn/bicubic.py", "/ 255", "/ 256")
     assert computed(call(run)) == ["Bicubic"]
     assert (scores()["ws_psnr"] != before).tolist() == [True, False]
-    edit("copy/harness/sr360/worker/work.py", "import traceback", "import traceback  # a remark")
+    edit("copy/harness/sr360/dispatch.py", "import traceback", "import traceback  # a remark")
     assert computed(call(run)) == ["Bicubic", "noisy"]
 
 

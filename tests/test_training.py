@@ -19,6 +19,7 @@ from sr360.nn.pixels import to_float
 from sr360.plugins.discovery import known_methods
 from sr360.plugins.folders import builtin_folder
 from sr360.recipe import Recipe
+from sr360.study.candidate import Candidate
 from sr360.tasks import Job
 from sr360.training.distributed import Ranks
 from sr360.training.samplers import Strips, pair_paths, write_columns
@@ -232,9 +233,9 @@ def test_frozen_norms_keep_their_statistics():
 
 @pytest.mark.parametrize("name", LEARNED)
 def test_every_paper_preset_takes_steps_with_its_own_loss_and_optimiser(name, device):
-    variant = known_methods()[name].variant("paper", 4, {})
-    job = Job(variant.method.folder, variant.settings, 4, device, None, Path(), Path())
-    trainer = Trainer(job, variant.recipe, 100, Ranks(0, 1, device))
+    candidate = Candidate.of(known_methods()[name], "paper", 4, {})
+    job = Job(candidate.method.folder, candidate.settings, 4, device, None, Path(), Path())
+    trainer = Trainer(job, candidate.recipe, 100, Ranks(0, 1, device))
     assert type(trainer.optimiser).__name__ == ("SGD" if name == "memnet" else "Adam")
     before = {key: weight.clone() for key, weight in trainer.objective.named_parameters() if weight.requires_grad}
     # LAU-Net's evaluators need bands of seven rows.

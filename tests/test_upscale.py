@@ -13,7 +13,7 @@ from torch import nn
 from sr360.images import read_image
 from sr360.io import gpano
 from sr360.nn.pixels import to_levels
-from sr360.study.context import Experiment
+from sr360.tools import upscale
 from sr360.worker.tiling import upscale_in_strips
 from support import COMMAND, make_method, returning, save, scene
 
@@ -130,13 +130,13 @@ def test_a_method_that_cannot_be_loaded_blames_no_file(harness):
 
 
 def test_a_file_replaced_meanwhile_keeps_its_own_tags(harness, monkeypatch):
-    run_job = Experiment.run_job
+    running = upscale.running
 
     def replace_first(*arguments, **work):
         save("a.jpg", scene(1), xmp=b"<other/>")
-        run_job(*arguments, **work)
+        return running(*arguments, **work)
 
-    monkeypatch.setattr(Experiment, "run_job", replace_first)
+    monkeypatch.setattr(upscale, "running", replace_first)
     harness(UPSCALE, "bicubic", save("a.jpg", scene(0), xmp=b"<own/>"))
     with Image.open("a_x4.jpg") as image:
         assert image.info["xmp"] == b"<own/>"

@@ -24,7 +24,7 @@ from sr360.plugins.dataset import Catalogue
 from sr360.report.tables.table import Cell, Column, Table
 from sr360.study.candidate import Candidate
 from sr360.study.context import Context
-from sr360.study.expanding import expand
+from sr360.study.expanding import expand, methods_of
 from sr360.study.jobs import ask
 from sr360.study.running import parts_of
 from sr360.study.spec import Study
@@ -92,7 +92,7 @@ class _Stopwatch:
         if candidate.method.command or candidate.unavailable:
             return UNKNOWN
         if key not in self.known:
-            say(f"Timing {candidate.title}.")
+            say(f"Timing {'a training step' if training else 'a pass'} of {candidate.title}.")
             try:
                 untrained = replace(candidate, weights=None, seed=None, allow_untrained=True)
                 self.known[key] = ask(self.context, untrained, task, Timed)
@@ -159,4 +159,5 @@ def estimate(study: Study, context: Context) -> Table:
         Column("bytes", "Disk", [Cell(decimal(round(item.size)), item.size) for item in items]),
     ]
     remark = "Estimated from a few steps of each network. Finished trainings are left out; other stored work is not."
-    return Table(f"Jobs: {context.venue}", columns, [remark, "? is not in the total, and neither are commands."])
+    untimed = any(cell.text == "?" for cell in times) or any(each.command for each in methods_of(study).values())
+    return Table(f"Jobs: {context.venue}", columns, [remark, *["? and commands are not in the total."] * untimed])
