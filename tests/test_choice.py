@@ -121,7 +121,7 @@ def test_a_checkpoints_entry_is_named_and_can_be_chosen(harness):
         ("profile --methods edsr --runtime local --set training.batch=4", "profile takes no weights"),
         ("train --methods edsr --steps 5 --set training.steps=6", "contradicts --steps"),
         ("train --methods edsr --steps 5 --set training.epochs=6", "in steps or in epochs"),
-        ("train --methods edsr --set training.drop_factor=0.1", "need --set training.schedule=steps"),
+        ("train --methods edsr --set training.drop_factor=0.1", "need training.schedule=steps"),
         ("run --runtime local --dataset data --methods ./tool --weights tool=tool/method.toml", "has no {weights}"),
         ("run --runtime local --methods ./tool --set tile=2", "has no {tile}"),
     ],

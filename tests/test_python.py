@@ -85,9 +85,10 @@ def test_a_module_that_fails_gets_a_row_and_a_wrong_call_raises(module):
             sr360.benchmark(methods, dataset="data", **more)
 
 
-def test_a_study_gives_in_python_what_the_command_writes(harness, module):
+def test_a_study_gives_in_python_what_the_command_writes(harness, module, capsys):
     Path("study.toml").write_text('test = "data"\nrows = [{ method = "./tiny", weights = "tiny.pth" }]')
     sr360.run_study("study.toml", runtime="local").save("saved")
+    assert computed(capsys.readouterr().err) == ["tiny"]
     assert not computed(harness("study study.toml --runtime local --out out"))
     for name in ("summary.csv", "scores.csv", "tables/main.tex"):
         assert Path("saved", name).read_text() == Path("out", name).read_text()

@@ -129,6 +129,8 @@ def test_run_takes_presets_by_method_and_weights_by_scale_and_seed(harness):
         (f'train = "data"\ntest = "dta"\n{OURS}', ["'test'", "dta"]),
         (f'train = "data"\n{OURS}', ["'test'"]),
         (f'{HEAD}{OURS}[[rows]]\nmethod = "edrs"', ["'rows[2].method'", "edsr"]),
+        (f'{HEAD}{OURS}protocol = "osrt"', ["'rows[1].protocol'", "above the first"]),
+        (f'{HEAD}seeds = "2"\n{OURS}', ["'seeds'", "without quotes"]),
         (f"{HEAD}{OURS}{OURS}", ["'rows[2].name'", "tiny"]),
         (f"{HEAD}{OURS}sweep = {{ chanels = [1] }}", ["'rows[1].sweep'", "channels"]),
         (f"{HEAD}{OURS}sweep = {{ channels = 4 }}", ["rows[1].sweep"]),

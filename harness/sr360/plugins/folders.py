@@ -1,6 +1,7 @@
 """Where the built-in plugins are, and how a plugin's TOML file is read."""
 
 import tomllib
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,6 +25,14 @@ def builtin_folder(kind: str) -> Path:
     return (packaged if packaged.is_dir() else PACKAGE.parents[1]) / kind
 
 
+def _unknown_key(model: type[BaseModel], key: str) -> str:
+    schema, last = model.model_json_schema(), key.rpartition(".")[2]
+    known = {name for table in (schema, *schema.get("$defs", {}).values()) for name in table.get("properties", ())}
+    if last in known:  # TOML puts a key into the table that was opened last
+        return f"unknown key '{key}' (it belongs under another heading, or above the first)"
+    return f"unknown key '{key}'" + "".join(f" (did you mean '{name}'?)" for name in get_close_matches(last, known, 1))
+
+
 def validated(model: type[Model], values: dict[str, Any], origin: object) -> Model:
     try:
         return model.model_validate(values)
@@ -32,8 +41,10 @@ def validated(model: type[Model], values: dict[str, Any], origin: object) -> Mod
         for problem in error.errors():
             # Items are counted from 1, as a reader of the file would.
             key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
-            unknown = problem["type"] in ("extra_forbidden", "unexpected_keyword_argument")
-            problems.append(f"unknown key '{key}'" if unknown else f"'{key}': {problem['msg']}")
+            if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+                problems.append(_unknown_key(model, key))
+            else:
+                problems.append(f"'{key}': {problem['msg'].removeprefix('Value error, ')}")
         raise InputError(f"{origin}: {'; '.join(problems)}.") from None
 
 

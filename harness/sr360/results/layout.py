@@ -1,14 +1,24 @@
 """How a study asks for its results to be shown. run.json keeps this, so that a report needs nothing else."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator
 
 from sr360.plugins.folders import Strict
 
+
+def file_name_with(signs: str) -> AfterValidator:
+    def checked(name: str) -> str:
+        if not re.fullmatch(f"[A-Za-z0-9][A-Za-z0-9{re.escape(signs)}]*", name):
+            raise ValueError(f"it becomes a file's name, so use only A to Z, digits and, after the first, {signs}")
+        return name
+
+    return AfterValidator(checked)
+
+
 Scale = Annotated[int, Field(ge=2, le=16)]
-# It becomes a file's name.
-FileName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$", max_length=64)]
+FileName = Annotated[str, Field(max_length=64), file_name_with("_-")]
 Figure = Literal["features", "crops", "viewport", "pole"]
 EVERY_RUNS_TABLES = ("summary", "pairs")
 

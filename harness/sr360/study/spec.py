@@ -6,11 +6,10 @@ from pydantic import BeforeValidator, ConfigDict, Field, JsonValue, PositiveInt,
 
 from sr360.metrics.protocols import Protocol, find_protocol
 from sr360.plugins.folders import Strict, validated
-from sr360.results.layout import FileName, Layout, Scale
+from sr360.results.layout import FileName, Layout, Scale, file_name_with
 
 MOST_SEEDS = 100
 IN_MEMORY = "(in memory)"  # the `method` of a row whose module was given in Python
-ROW_NAME = r"^[A-Za-z0-9][A-Za-z0-9_+.-]*$"  # it becomes a folder's name
 
 
 def _as_list(value: Any) -> Any:
@@ -18,10 +17,10 @@ def _as_list(value: Any) -> Any:
 
 
 def _counted(value: Any) -> Any:
-    if type(value) is not int:
+    if isinstance(value, list | tuple):
         return value
-    if not 1 <= value <= MOST_SEEDS:
-        raise ValueError(f"a number of seeds must be from 1 to {MOST_SEEDS}")
+    if type(value) is not int or not 1 <= value <= MOST_SEEDS:
+        raise ValueError(f"give a count from 1 to {MOST_SEEDS}, without quotes, or a list of seeds")
     return list(range(value))
 
 
@@ -50,7 +49,7 @@ class Row(Strict):
     """What is left out is the study's."""
 
     method: str  # a name or a folder
-    name: Annotated[str, Field(pattern=ROW_NAME, max_length=100)] | None = None
+    name: Annotated[str, Field(max_length=100), file_name_with("._+-")] | None = None
     label: str | None = None  # may hold {key} for a swept value
     preset: str | None = None
     scales: Scales | None = None
