@@ -22,7 +22,7 @@ def test_the_guide_leads_to_a_pdf_and_an_archive_that_verifies(latex, monkeypatc
         assert language == "sh"
         if text.startswith("harness verify"):
             monkeypatch.setenv("SR360_HOME", str(tmp_path / "empty"))
-            Path("my_net").rename("gone")
+            Path("methods").rename("gone")
         ended = subprocess.run(["bash", "-ec", text], stdin=subprocess.DEVNULL, capture_output=True, text=True)
         printed = ended.stdout + ended.stderr
         assert ended.returncode == 0, printed

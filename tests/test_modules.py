@@ -165,3 +165,14 @@ def test_a_random_method_repeats_image_by_image(harness):
     harness(RUN, method)
     assert scores().set_index("image")["ws_psnr"].equals(together[1:])
     harness("check --runtime local", method)
+
+
+def test_a_methods_open_files_and_exit_handlers_are_seen_to(harness):
+    code = """
+    import atexit
+    log = open("log.txt", "w")
+    log.write("built ")
+    atexit.register(log.write, "ended")
+    """
+    harness(f"run --runtime local --dataset {make_dataset()} --methods", make_method("chatty", NEAREST + code))
+    assert Path("log.txt").read_text() == "built ended"

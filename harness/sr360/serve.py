@@ -4,14 +4,18 @@ Without a file, it serves the jobs on its standard input. Each gets a process of
 imported torch: that takes seconds, a fork none.
 """
 
+import atexit
+import gc
 import importlib
+import io
 import json
 import os
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 from sr360.tasks import Exited, Job, Started, TimeSteps, Train, Upscale, emit
 from sr360.worker import tracing
@@ -32,16 +36,27 @@ def _adopt(request: dict[str, Any]) -> None:
     os.environ.update(request["environment"])
 
 
+def _leave(status: int) -> NoReturn:
+    """Does what a method may count on at exit, but spares the half second in which Python takes torch apart."""
+    atexit._run_exitfuncs()
+    for each in (*gc.get_objects(), sys.stdout, sys.stderr):
+        if issubclass(type(each), io.IOBase):
+            with suppress(OSError, ValueError):  # closed already
+                each.flush()
+    os._exit(status)
+
+
 def serve(attempt: Callable[[Job], int]) -> int:
     for line in sys.stdin:
         request = json.loads(line)
         job = Job.from_json(request["job"])
         if isinstance(job.task, Train | TimeSteps) or (isinstance(job.task, Upscale) and job.task.timed):
             importlib.import_module("torch._dynamo")  # counters and optimisers would each import it
+        gc.freeze()  # or each child's collector walks, and so copies, all of torch's objects
         # Where a fork is missing or unsafe, this process does one job.
         if sys.platform != "linux" or not (child := os.fork()):
             _adopt(request)
-            return attempt(job)
+            _leave(attempt(job))
         emit(Exited(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])))
     return 0
 

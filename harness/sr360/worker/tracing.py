@@ -253,8 +253,11 @@ def following_names() -> Iterator[None]:
         if event in ("call", "return"):
             _quietly(_trace.profiled, frame, event, returned)
 
+    if not _trace.job:  # in a user's own process, which may be under a profiler
+        yield
+        return
     before = sys.getprofile()
-    sys.setprofile(profile if _trace.job else before)
+    sys.setprofile(profile)
     try:
         yield
     finally:
