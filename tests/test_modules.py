@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from sr360.images import read_image
-from support import TINY, make_dataset, make_method, returning, save, scene, scores, summary
+from support import NEAREST, TINY, make_dataset, make_method, returning, save, scene, scores, summary
 
 pytestmark = pytest.mark.usefixtures("without_figures")
 TRAIN = "train --runtime local --dataset data --steps 3 --methods"
