@@ -40,4 +40,5 @@ def test_the_guide_leads_to_a_pdf_and_an_archive_that_verifies(latex, monkeypatc
     assert all(part in text for part in ("OSRT", "with its shipped weights", "The number of blocks"))
     assert "Overfull" not in Path("paper.log").read_text(encoding="latin-1")
     assert pd.read_csv("results/tables/ablation.csv")["blocks"].tolist() == [1, 2, 4]
+    assert set(scores["dataset"]) == {"demo_small", "demo", "demo_small-val"}
     assert set(scores.query("method == 'depth-4'")["seed"]) == {0, 1}

@@ -26,6 +26,7 @@ SETTINGS = """
 """
 HEAD = 'train = "data"\ntest = "data"\n'
 OURS = '[[rows]]\nmethod = "./tiny"\n'
+PUBLISHED = '[[published]]\nlabel = "A"\nsource = "B"\nscores = [{ test = "data", scale = 4, '
 
 
 @pytest.fixture(autouse=True)
@@ -131,6 +132,12 @@ def test_run_takes_presets_by_method_and_weights_by_scale_and_seed(harness):
         (f'{HEAD}{OURS}[[rows]]\nmethod = "edrs"', ["'rows[2].method'", "edsr"]),
         (f'{HEAD}{OURS}protocol = "osrt"', ["'rows[1].protocol'", "above the first"]),
         (f'{HEAD}seeds = "2"\n{OURS}', ["'seeds'", "without quotes"]),
+        (f'{HEAD}preset = "paper"\n[[rows]]\nmethod = "edsr"\nweights = "shipped"', ["'rows[1].weights'", "ships no"]),
+        (f'{HEAD}{OURS}weights = "released"', ["'rows[1].weights'", "no released"]),
+        (f'{HEAD}{OURS}label = "{{chanels}}"\nsweep = {{ channels = [1] }}', ["'rows[1].label'", "channels"]),
+        (f'{HEAD}{OURS}[published]\nlabel = "A"', ["[[published]]"]),
+        (f"{HEAD}{OURS}{PUBLISHED}ws_psnr = 0.76, ws_ssim = 26.95 }}]", ["published[1].scores[1]", "cannot be"]),
+        (f"{HEAD}{OURS}{PUBLISHED}params = 8.9 }}]", ["published[1].scores[1]", "a count"]),
         (f"{HEAD}{OURS}{OURS}", ["'rows[2].name'", "tiny"]),
         (f"{HEAD}{OURS}sweep = {{ chanels = [1] }}", ["'rows[1].sweep'", "channels"]),
         (f"{HEAD}{OURS}sweep = {{ channels = 4 }}", ["rows[1].sweep"]),

@@ -13,6 +13,8 @@ MANIFEST = "method.toml"
 
 
 def read_method(folder: Path, typed_path: str | None = None) -> Method:
+    if not folder.exists():
+        raise InputError(f"{folder} is not a method: there is no such folder.")
     if not (folder / MANIFEST).is_file():
         raise InputError(f"{folder} is not a method: it has no {MANIFEST}.")
     method = read_toml(Method, folder / MANIFEST, folder=folder.resolve(), typed_path=typed_path)

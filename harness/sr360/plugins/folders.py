@@ -43,6 +43,8 @@ def validated(model: type[Model], values: dict[str, Any], origin: object) -> Mod
             key = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])[1:]
             if problem["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
                 problems.append(_unknown_key(model, key))
+            elif problem["type"] == "list_type" and isinstance(problem["input"], dict):
+                problems.append(f"'{key}' is a list: write [[{key}]], or put [ ] around its value")
             else:
                 problems.append(f"'{key}': {problem['msg'].removeprefix('Value error, ')}")
         raise InputError(f"{origin}: {'; '.join(problems)}.") from None

@@ -1,9 +1,10 @@
 """How a study asks for its results to be shown. run.json keeps this, so that a report needs nothing else."""
 
+import math
 import re
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, ConfigDict, Field, field_validator
+from pydantic import AfterValidator, ConfigDict, Field, field_validator, model_validator
 
 from sr360.plugins.folders import Strict
 
@@ -20,6 +21,7 @@ def file_name_with(signs: str) -> AfterValidator:
 Scale = Annotated[int, Field(ge=2, le=16)]
 FileName = Annotated[str, Field(max_length=64), file_name_with("_-")]
 Figure = Literal["features", "crops", "viewport", "pole"]
+FEWEST_PARAMS = 1000  # a smaller figure was meant in thousands or millions
 EVERY_RUNS_TABLES = ("summary", "pairs")
 
 
@@ -31,6 +33,19 @@ class PublishedScores(Strict):
 
     test: str
     scale: Scale
+
+    @model_validator(mode="after")
+    def _are_possible(self) -> Self:
+        for key, value in (self.model_extra or {}).items():
+            if (
+                not 0 <= value < math.inf
+                or (key.endswith("ssim") and value > 1)
+                or (key.endswith("psnr") and value <= 1)
+            ):
+                raise ValueError(f"{key} cannot be {value:g}")
+            if key == "params" and (0 < value < FEWEST_PARAMS or value % 1):
+                raise ValueError(f"params is a count, such as 8_900_000, not {value:g}")
+        return self
 
 
 class Published(Strict):

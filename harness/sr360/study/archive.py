@@ -92,7 +92,8 @@ def pack(
     own = [name for name, method in methods.items() if not _is_builtin(method)]
     count = sum(name.startswith(WEIGHTS) for name in files)
     code = f", the code of {', '.join(own)}" if own else ""
-    say(f"Wrote {target}, {target.stat().st_size / 1e6:.1f} MB: the results{code} and {count} weights files.")
+    weights_text = f"{count} file{'s' * (count != 1)} of weights"
+    say(f"Wrote {target}, {target.stat().st_size / 1e6:.1f} MB: the results{code} and {weights_text}.")
     outside = sorted({name for entry in entries if entry["method"] in own for name in entry.get("outside", [])})
     if outside:
         say(f"Not packed, as they lie outside the folders of their methods: {', '.join(outside)}", "yellow")

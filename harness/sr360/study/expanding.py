@@ -54,10 +54,9 @@ def _suffix(combination: Mapping[str, Any]) -> str:
 def _label(row: Row, candidate: Candidate, combination: Mapping[str, Any]) -> str:
     if row.label is None:
         recipe = {key.removeprefix(RECIPE_PREFIX): v for key, v in combination.items() if key.startswith(RECIPE_PREFIX)}
-        unchanged = {key: value for key, value in combination.items() if key in candidate.settings}
-        return candidate.label.removesuffix(in_brackets(candidate.changed)) + in_brackets(
-            candidate.changed | unchanged | recipe
-        )
+        fixed = {key: value for key, value in candidate.changed.items() if key not in combination}
+        swept = {key: value for key, value in combination.items() if key in candidate.settings}
+        return candidate.label.removesuffix(in_brackets(candidate.changed)) + in_brackets(fixed | swept | recipe)
     label, unnamed = row.label, dict[str, Any]()
     for key, value in combination.items():
         unnamed |= {} if f"{{{key}}}" in label else {key.removeprefix(RECIPE_PREFIX): value}

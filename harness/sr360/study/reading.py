@@ -1,5 +1,6 @@
 """Reads a study file, and names any mistake in it by its key before any work starts."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -19,6 +20,7 @@ from sr360.store import Store
 from sr360.study.candidate import RECIPE_PREFIX, Candidate, refuse_idle
 from sr360.study.expanding import expand_row
 from sr360.study.spec import Row, Study
+from sr360.study.weights.sources import releases, with_preset_of_weights
 from sr360.study.weights.trainings import stored_trainings
 
 COSTS = ("params", "gmacs", "gflops", "seconds", "peak_mb")
@@ -61,7 +63,8 @@ def _located(study: Study, folder: Path, store: Store) -> Study:
     def method(name: str) -> str:
         if Path(name).name == name and (folder / "methods" / name / MANIFEST).is_file():
             return path(f"methods/{name}")
-        return name if name in methods or not (Path(name).name != name or (folder / name).is_dir()) else path(name)
+        is_path = Path(name).name != name or (folder / name).is_dir() or Path(name, MANIFEST).is_file()
+        return path(name) if is_path and name not in methods else name
 
     def source(name: str) -> str:
         return name if {name, name.rpartition(":")[0]} & {"released", "shipped", *trainings} else path(name)
@@ -75,6 +78,13 @@ def _located(study: Study, folder: Path, store: Store) -> Study:
     named, methods, trainings = known_datasets(), known_methods(), stored_trainings(store)
     lists = {key: datasets(getattr(study, key)) for key in ("train", "trained_on", "test")}
     return study.model_copy(update=lists | {"rows": list(map(row, study.rows))})
+
+
+def _lacking(candidate: Candidate, store: Store) -> str | None:
+    """Why its named weights are not to be had. It downloads nothing."""
+    if candidate.source == "released" and not releases(candidate):
+        return f"{candidate.method.name} has no released checkpoint for ×{candidate.scale}."
+    return with_preset_of_weights(candidate, store).unavailable
 
 
 def _check_row(study: Study, index: int, method: Method, store: Store) -> list[Candidate]:
@@ -95,6 +105,12 @@ def _check_row(study: Study, index: int, method: Method, store: Store) -> list[C
             refuse_idle(candidates, plain.set | plain.sweep)
             for name in plain.set.keys() & plain.sweep.keys():
                 raise InputError(f"{name} is in `set` too. Give it once.")
+    with _at("rows", index, "label"):
+        _require("swept key", re.findall(r"\{([\w.]+)\}", row.label or "") if row.sweep else (), row.sweep)
+    with _at("rows", index, "weights"):
+        for candidate in candidates:
+            if not candidate.unavailable and (reason := _lacking(candidate, store)):
+                raise InputError(f"{reason} Give this row its own `preset` or `scales`, or other weights.")
     for candidate in candidates:
         lacks_preset = method.presets and candidate.preset not in method.presets
         with _at("rows", index, "preset" if lacks_preset else "scales"):

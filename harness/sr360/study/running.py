@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from sr360.console import say
+from sr360.data.dataset import dataset_name
 from sr360.data.leaks import same_scenes
 from sr360.errors import InputError, refuse_all, unknown_name
 from sr360.report.figures.crops import Framing
@@ -32,13 +33,20 @@ class Part(NamedTuple):
     split: str
 
 
+def _validated_on(study: Study, candidate: Candidate, with_val: Sequence[str]) -> list[str]:
+    """A row that only a table wants on validation images is run on that table's test sets alone."""
+    tables = [table for table in study.tables if table.split == "val"]
+    if candidate.splits[0] != "val" and all(table.test for table in tables):
+        return [test for test in study.test if any(dataset_name(test) in (table.test or ()) for table in tables)]
+    return list(with_val or study.test[:1])  # if none has any, the first is tried, which says so
+
+
 def parts_of(study: Study, candidates: Sequence[Candidate], with_val: Sequence[str]) -> dict[Part, list[Candidate]]:
     """`with_val` are the test sets that have validation images. The main results exist even if they have no rows."""
     parts = defaultdict[Part, list[Candidate]](list)
     for candidate in (each for each in candidates if not each.costs_at):
         for split in candidate.splits:
-            # If none has any, the first is tried, which says so.
-            for test in study.test if split == "test" else with_val or study.test[:1]:
+            for test in study.test if split == "test" else _validated_on(study, candidate, with_val):
                 parts[Part(candidate.group, test, split)].append(candidate)
     if study.test and not any(candidate.group is None for candidate in candidates):
         parts[Part(None, study.test[0], study.split)] = []

@@ -12,11 +12,11 @@ from sr360.parallel import in_threads
 from sr360.report.figures import comparisons
 from sr360.report.figures.crops import Framing, choose
 from sr360.report.figures.plots import plot_costs, plot_errors, plot_sweep, plottable
-from sr360.report.tables.choice import Sweep, scores_of, sweeps
+from sr360.report.tables.choice import Choice, Sweep, choices, scores_of
 from sr360.report.tables.columns import HEADINGS
 from sr360.report.tables.notes import subject
 from sr360.report.tables.summary import title
-from sr360.results.files import Results, at_scale
+from sr360.results.files import METRICS, Results, at_scale
 from sr360.results.pictures import REFERENCE, feature_maps, path_name, picture_place
 from sr360.results.record import images_of, layout_of
 from sr360.results.statistics import Grid, grids
@@ -52,12 +52,10 @@ def _plots(results: Results, test_set: str, folder: Path) -> Drawn:
             yield f"errors-{ending}", f"Error by latitude and beside the seam at {where}"
 
 
-def _sweep_plots(sweep: Sweep, score: str, folder: Path) -> Drawn:
-    parts = {
-        name: part
-        for name, part in sweep.source.by_test_set().items()
-        if part.scores["method"].isin(sweep.combinations).any()
-    }
+def _sweep_plots(choice: Choice, sweep: Sweep, usual_score: str, folder: Path) -> Drawn:
+    """Of what the sweep's table shows: its test sets and scales, its first score, and its labels."""
+    table, parts = choice.layout, choice.parts
+    score = next((name for name in table.columns or () if name in METRICS), usual_score)
     for key in dict.fromkeys(key for each in sweep.combinations.values() for key in each):
         values = [each.get(key) for each in sweep.combinations.values()]
         if not all(type(value) in (int, float) for value in values) or len(set(values)) < 2:
@@ -65,16 +63,17 @@ def _sweep_plots(sweep: Sweep, score: str, folder: Path) -> Drawn:
         lines: dict[str, dict[float, Grid]] = {}
         for test_set, part in parts.items():
             for scale in part.scales:
+                place = f"{table.labels.get(test_set, test_set)} " * (len(parts) > 1) + f"×{scale}"
                 for method, grid in grids(at_scale(part.scores, scale), score).items():
-                    if combination := sweep.combinations.get(method):
-                        others = (f"{name} = {json.dumps(value)}" for name, value in combination.items() if name != key)
-                        label = ", ".join([f"{test_set} ×{scale}" if len(parts) > 1 else f"×{scale}", *others])
-                        lines.setdefault(label, {})[combination[key]] = grid
+                    combination = sweep.combinations[method]
+                    others = (f"{table.labels.get(k, k)} = {json.dumps(v)}" for k, v in combination.items() if k != key)
+                    lines.setdefault(", ".join([place, *others]), {})[combination[key]] = grid
         if lines:
-            name, alone = f"sweep-{path_name(sweep.row)}-{path_name(key)}", f", {next(iter(lines))}" * (len(lines) == 1)
-            heading = f"{sweep.row}{alone}: {'; '.join(subject(part.record) for part in parts.values())}"
-            plot_sweep(lines, key, HEADINGS[score][0], heading, folder / name)
-            yield name, f"{sweep.row}: {HEADINGS[score][0]} against {key}"
+            name, alone = f"sweep-{path_name(sweep.row)}-{path_name(key)}", f"{next(iter(lines))}: " * (len(lines) == 1)
+            heading = alone + "; ".join(subject(part.record, table.labels) for part in parts.values())
+            across, up = table.labels.get(key, key), table.labels.get(score, HEADINGS[score][0])
+            plot_sweep(lines, across, up, heading, folder / name)
+            yield name, f"{sweep.row}: {up} against {across}"
 
 
 def _features(results: Results, folder: Path) -> Drawn:
@@ -108,8 +107,11 @@ def draw_figures(results: Results, folder: Path) -> Drawn:
     layout, parts = layout_of(results.record), results.by_test_set()
     for name, part in parts.items():
         yield from _plots(part, name if len(parts) > 1 else "", folder)
-    for sweep in sweeps(results):
-        yield from _sweep_plots(sweep, scores_of(layout)[0], folder)
+    plotted = set()
+    for choice in choices(results):
+        if (sweep := choice.sweep) and sweep.row not in plotted:
+            plotted.add(sweep.row)
+            yield from _sweep_plots(choice, sweep, scores_of(layout)[0], folder)
     first, asked = next(iter(parts.values())), [FILE_NAMES[figure] for figure in layout.figures]
     if not first.scales or "dataset" not in first.record:
         return

@@ -77,9 +77,10 @@ def _cell(cell: Cell, stacked: bool) -> str:
     if not cell.margin_text:
         return figure
     margin = rf"{{\tiny$\pm${cell.margin_text}}}"
-    return (
-        rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{figure}\\[-2.5pt]{margin}\end{{tabular}}" if stacked else figure + margin
-    )
+    if not stacked:
+        return figure + margin
+    gap = -0.5 if cell.place == "second" else -2.5  # room for the underline
+    return rf"\begin{{tabular}}[t]{{@{{}}r@{{}}}}{figure}\\[{gap}pt]{margin}\end{{tabular}}"
 
 
 def _heading(text: str, crowded: bool) -> str:

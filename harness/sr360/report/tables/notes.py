@@ -63,7 +63,7 @@ def _on_protocol(results: Results, rows: pd.DataFrame) -> Iterator[str]:
             yield f"Trimmed{whom} to a 2:1 size that the scale divides: {trimmed} of the images (see run.json)."
 
 
-def _on_seeds(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+def _on_seeds(results: Results, rows: pd.DataFrame, viewports: bool) -> Iterator[str]:
     keys = zip(rows["method"], rows["scale"], strict=True)
     rows = rows.assign(seeds=[of_row(results.scores, *key)["seed"].nunique() for key in keys])
     trained = networks(rows)
@@ -71,16 +71,16 @@ def _on_seeds(results: Results, rows: pd.DataFrame) -> Iterator[str]:
         f", and over {seeds} training seeds for {whose('{}', group, trained, 'each network')}"
         for seeds, group in trained[trained["seeds"] > 1].groupby("seeds")
     )
-    yield f"Scores are means over the images{over}. VP is the six viewports."
+    yield f"Scores are means over the images{over}." + " VP is the six viewports." * viewports
     if len(once := trained.query("status == 'ok' and weights != '' and seeds < 2")):
         whom = whose("{} was" if once["label"].nunique() == 1 else "{} were", once, trained, "Each network was")
         yield f"{whom} trained once, so intervals and tests leave out how much trainings differ."
 
 
-def on_scores(results: Results, rows: pd.DataFrame) -> Iterator[str]:
+def on_scores(results: Results, rows: pd.DataFrame, viewports: bool = True) -> Iterator[str]:
     yield from _on_dataset(results.record["dataset"])
     yield from _on_protocol(results, rows)
-    yield from _on_seeds(results, rows)
+    yield from _on_seeds(results, rows, viewports)
     # A command chooses its own precision, and sr360 cannot count its parameters.
     loaded = networks(rows).dropna(subset="params")
     if (precision := results.record.get("precision", "float32")) != "float32" and len(loaded):

@@ -153,10 +153,10 @@ def _with_published(table: Table, slots: list[Slot], choice: Choice, offered: li
     return replace(table, columns=columns, notes=[*table.notes, *remarks], sources=[row.source for row, _ in quoted])
 
 
-def _on_set(part: Results, rows: pd.DataFrame, has_settings: bool) -> Iterator[str | Note]:
+def _on_set(part: Results, rows: pd.DataFrame, has_settings: bool, figures: list[str]) -> Iterator[str | Note]:
     if "dataset" in part.record:
         yield from on_trainings(part, rows) if has_settings else ()
-        yield from notes.on_scores(part, rows)
+        yield from notes.on_scores(part, rows, any(name.startswith("vp_") for name in figures))
 
 
 def _table(choice: Choice, study: Layout) -> Table:
@@ -190,7 +190,8 @@ def _table(choice: Choice, study: Layout) -> Table:
         layout.labels.get(name, name): (part, own)
         for (name, part), own in zip(choice.parts.items(), marked, strict=True)
     }
-    remarks: list[str | Note] = [*notes.together({name: _on_set(*each, bool(settings)) for name, each in sets.items()})]
+    on_sets = {name: _on_set(*each, bool(settings), figures) for name, each in sets.items()}
+    remarks: list[str | Note] = [*notes.together(on_sets)]
     if GAIN in figures:
         label = dict(lines_of(choice.source.summary)).get(str(layout.baseline), layout.baseline)
         label = layout.labels.get(str(layout.baseline), label)

@@ -60,6 +60,12 @@ def _data(weights: Weights) -> tuple[str, str]:
     return images_digest(weights.record), weights.record["degradation"]
 
 
+def _by_recipe(candidate: Candidate, weights: Weights) -> tuple[int, int, int]:
+    """The longest first, then the nearest to the preset's recipe, then the lowest seed."""
+    record = weights.record
+    return -record["steps"], len(recipe_changes(record, candidate.preset_recipe)), record["seed"]
+
+
 def _best_own(
     context: Context, candidate: Candidate, own: list[Weights], rank: Callable[[Weights], tuple[object, ...]]
 ) -> Weights | None:
@@ -112,10 +118,10 @@ def _found(
     this_data = _digest(train)
 
     def rank(weights: Weights) -> tuple[object, ...]:
-        record, data = weights.record, _data(weights)
-        changes = len(recipe_changes(record, candidate.preset_recipe))
+        data = _data(weights)
+        length, *likeness = _by_recipe(candidate, weights)
         unlike = data[0] != this_data, data[1] != candidate.protocol.degradation
-        return *unlike, -record["steps"], -popular[data], changes, record["seed"]
+        return *unlike, length, -popular[data], *likeness
 
     fitting = [weights for weights in own if _admitted(context, candidate, weights)]
     chosen = _best_own(context, candidate, fitting, rank) or _usable_shipped(context, candidate)
@@ -165,8 +171,11 @@ def missing_weights_advice(context: Context, candidate: Candidate, dataset: str 
         words += ["--protocol", candidate.protocol.name]
     for key, value in (candidate.changed | asked).items():
         words += ["--seed", str(value)] if key == "seed" and key in asked else ["--set", f"{key}={_toml(value)}"]
-    known = [*trained_here(context, candidate), *filter(None, [shipped(candidate)])]
+    own = sorted(trained_here(context, candidate), key=lambda weights: _by_recipe(candidate, weights))
+    known = [*own, *filter(None, [shipped(candidate)])]
     if outdated := [weights for weights in known if _admitted(context, candidate, weights)]:
+        steps = outdated[0].record["steps"] if outdated[0].training else candidate.recipe.steps
+        words += ["--steps", str(steps)] * (steps != candidate.recipe.steps and not candidate.recipe.epochs)
         reuse = shlex.quote(f"{candidate.method.name}={outdated[0].training or 'shipped'}")
         remedies = f"Pass --weights {reuse}, or train it again: {shlex.join(words)}"
         return f"Its network has changed since it was trained. {remedies}"
