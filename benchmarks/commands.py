@@ -1,18 +1,25 @@
 """`python benchmarks/commands.py`: whole commands, start-up included, on small and large inputs."""
 
-import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 from PIL import Image
 
-from sr360.images import write_image
-from timing import demo_pair, harness, machine, write_scenes
+from timing import harness, machine, python, write_scenes
+
+STUDY = """
+train = "{data}"
+test = "{data}"
+seeds = 2
+rows = [{{ method = "bicubic" }}, {{ method = "oda_srn", set = {{ training.steps = 50 }} }}]
+"""
+MODULE = "import sr360, torch; sr360.benchmark(dict(ours=torch.nn.Upsample(scale_factor=4, mode='bicubic')), '{data}')"
 
 
 def measure(folder: Path) -> None:
-    def row(title: str, *arguments: object) -> None:
-        elapsed, peak = harness(*arguments, store=folder / "store")
+    def row(title: str, *arguments: object, through: Callable[..., tuple[float, float]] = harness) -> None:
+        elapsed, peak = through(*arguments, store=folder / "store")
         print(f"| {title} | {elapsed:.1f} | {peak:.0f} |", flush=True)
 
     row("`--help`", "--help")
@@ -21,13 +28,13 @@ def measure(folder: Path) -> None:
     row("The same again", "run")
     for width in (512, 8192):
         size, data, local = f"{width}×{width // 2}", f"data{width}", ("--runtime", "local")
-        for name, picture in zip(("sr", "hr"), demo_pair(width), strict=True):
-            (folder / name).mkdir(exist_ok=True)
-            write_image(folder / name / "0.png", picture)
-            for copy in range(1, 10):
-                shutil.copyfile(folder / name / "0.png", folder / name / f"{copy}.png")
-        row(f"`score`, ten {size} pairs", "score", "sr", "hr")
-        Image.fromarray(picture).reduce(4).save(folder / "small.jpg")
+        write_scenes(folder / f"hr{width}", 10, width, ".png")
+        (folder / f"sr{width}").mkdir()
+        for path in (folder / f"hr{width}").iterdir():
+            small = Image.open(path).reduce(4)
+            small.resize((width, width // 2)).save(folder / f"sr{width}" / path.name, compress_level=1)
+        row(f"`score`, ten {size} pairs", "score", f"sr{width}", f"hr{width}")
+        small.save(folder / "small.jpg")
         row(f"`upscale` to {size}", "upscale", "small.jpg", "--overwrite", *local)
         write_scenes(folder / data / "train", 2, width, ".jpg")
         write_scenes(folder / data / "test", 2, width, ".jpg", first_seed=2)
@@ -36,6 +43,12 @@ def measure(folder: Path) -> None:
             f"`run`, bicubic on two of {size}", "run", "--methods", "bicubic", "--dataset", data, "--out", "out", *local
         )
         row(f"`report` with figures 6 to 8, {size}", "report", "out", "--image", "2")
+        row(f"`benchmark`, a bicubic module on two of {size}", "-c", MODULE.format(data=data), through=python)
+        (folder / "study.toml").write_text(STUDY.format(data=data))
+        for title in (f"`study` on {size}: one more seed of that training, then three runs", "The same again"):
+            row(title, "study", "study.toml", "--out", f"{data}-study", *local)
+        row("`pack`", "pack", f"{data}-study")
+        row("`verify` of that archive", "verify", f"{data}-study.zip", *local)
 
 
 if __name__ == "__main__":

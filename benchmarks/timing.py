@@ -76,8 +76,12 @@ def dataset_argument() -> str:
 
 
 def harness(*arguments: object, store: Path) -> tuple[float, float]:
-    """Runs the command beside the store. Gives its seconds, and the peak MB of its largest process."""
-    command = [sys.executable, "-c", MEASURED, sys.executable, "-m", "sr360", *map(str, arguments)]
+    return python("-m", "sr360", *arguments, store=store)
+
+
+def python(*arguments: object, store: Path) -> tuple[float, float]:
+    """Runs it beside the store. Gives its seconds, and the peak MB of its largest process."""
+    command = [sys.executable, "-c", MEASURED, sys.executable, *map(str, arguments)]
     environment = os.environ | {"SR360_HOME": str(store)}
     start = time.perf_counter()
     ended = subprocess.run(command, cwd=store.parent, env=environment, capture_output=True, text=True)
