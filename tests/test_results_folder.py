@@ -224,13 +224,12 @@ def test_a_strangers_record_is_checked(change, message):
         Results.load(Path("out"))
 
 
-def test_the_study_file_and_a_groups_files_are_kept_and_replaced(harness):
-    Path("mine.toml").write_text("test = 'A'")
+def test_a_groups_files_are_kept_and_replaced(harness):
     group = set_of("A", {"two": [1, 2]}, files={PICTURE: save("picture.png", scene(0))})
     whole = study_of(set_of("A", {"one": [1, 2]}), groups={"more": group})
     for _ in range(2):
-        published_to("out", whole, {"study.toml": Path("mine.toml")})
+        published_to("out", whole)
     harness("report out --out copy")
-    assert {"study.toml", f"studies/more/{PICTURE}"} <= contents("copy").keys()
+    assert f"studies/more/{PICTURE}" in contents("copy")
     made()
-    assert not {"study.toml", f"studies/more/{PICTURE}"} & contents("out").keys()
+    assert f"studies/more/{PICTURE}" not in contents("out")

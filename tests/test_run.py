@@ -20,14 +20,14 @@ def test_the_smallest_plugin_gets_every_file(harness):
     harness(RUN, f"bicubic,{make_method('nearest')}")
     for name in ("report.html", "tables/summary.md", "figures/quality-cost-x4.png", "figures/quality-cost-x4.pdf"):
         assert Path("out", name).stat().st_size
-    assert list(scores().columns) == ["method", "scale", "image", "ws_psnr", "ws_ssim", "vp_psnr", "vp_ssim", "seed"]
+    assert ",".join(scores()) == "method,scale,image,ws_psnr,ws_ssim,vp_psnr,vp_ssim,seed,dataset"
     for row in scores().itertuples():
         output = read_image(Path(f"out/images/{row.method}/x4/{row.image}.png"))
         assert row[4:8] == pytest.approx(sr360.score(output, read_image(Path(f"data/test/{row.image}.png"))))
     np.testing.assert_array_equal(output[::4, ::4], output[3::4, 3::4])
     assert summary().loc["nearest", "ws_psnr"] == pytest.approx(scores()["ws_psnr"][2:].mean())
     record = json.loads(Path("out/run.json").read_text())
-    assert record["format"] == 1
+    assert record["format"] == 2
     assert record["command"][:2] == ["harness", "run"]
     assert [image["name"] for image in record["dataset"]["images"]] == ["scene4", "scene5"]
 

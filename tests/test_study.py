@@ -190,7 +190,7 @@ def test_every_combination_gets_a_name_and_a_label_of_its_own(store):
 
 def test_the_template_runs_as_it_is(harness):
     harness("new mine --kind study")
-    assert "already exists" in harness("new mine --kind study", status=2)
+    assert "is taken" in harness("new mine --kind study", status=2)
     harness("study mine.toml --runtime local --out out")
     assert pd.read_csv("out/tables/main.csv")["method"].tolist() == ["bicubic", "edsr", "ours"]
     assert len(pd.read_csv("out/tables/ablation.csv")) == 2

@@ -35,7 +35,7 @@ FILES = {
     "worker/recipe.py": "d15d2c7b8fa84dd8e41f4584f7a67d27fa5be8e41de36cdb47f70fcf61649adb",
     "worker/soap.py": "beb1ba11c2d8f971b5c98520b2c67a57eedd93eb95b4acec9031acf2ea74520a",
     "worker/strips.py": "b034e9cd1d32274adf5f7746d495f638c0a707bb9bf87c7ea19991fcd8db716a",
-    "worker/ranks.py": "965ba59edc1a14d96816c3bc8bb19eb5169c444ed3c1becfd19c6974b3c98a6a",
+    "worker/team.py": "965ba59edc1a14d96816c3bc8bb19eb5169c444ed3c1becfd19c6974b3c98a6a",
     "worker/trainer.py": "a5f3cfa7abc9bd3b8603c7e2a8100a8346a418988be0cdb22621610f56c4a65e",
     "worker/training.py": "36727c012da0290c1cb0db12ac08740d8b2614b23b6b69ae10ace1bb70cdbe11",
     "worker/validation.py": "49d13605e84f1bdb6bec53258c7bf09840ddc9de91c73c7c214016162f59d24d",
