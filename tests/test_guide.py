@@ -30,12 +30,11 @@ def test_the_guide_leads_to_a_pdf_and_an_archive_that_verifies(latex, monkeypatc
 
     scores = pd.read_csv("results/scores.csv")
     means = scores.groupby(["method", "dataset", "scale"])["ws_psnr"].mean()
-    lines = subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], text=True).splitlines()
-    for method, label in (("bicubic", "Bicubic"), ("edsr", "EDSR"), ("ours", "Ours")):
+    text = " ".join(subprocess.check_output(["pdftotext", "-raw", "paper.pdf", "-"], text=True).split())
+    rows = re.search(r"Bicubic (.*?) EDSR(.*?) Ours(.*?) Published", text).groups()
+    for method, row in zip(("bicubic", "edsr", "ours"), rows, strict=True):
         expected = [f"{means[method, name, scale]:.2f}" for name in ("demo_small", "demo") for scale in (4, 8)]
-        row = " ".join(line for line in lines if line.strip().startswith(label))
         assert re.findall(r"\b[1-9]\d\.\d\d", row) == expected
-    text = " ".join(" ".join(lines).split())
     assert "Table 1 compares the methods, and Table 2 varies ours." in text
     assert all(part in text for part in ("OSRT", "with its shipped weights", "The number of blocks"))
     assert "Overfull" not in Path("paper.log").read_text(encoding="latin-1")

@@ -112,7 +112,7 @@ def test_only_what_changed_is_computed_again(harness, store):
     ("flags", "message"),
     [
         ("--methods edrs", "Did you mean 'edsr'? Valid names: bicubic, srcnn,"),
-        ("--methods ./nowhere", "has no method.toml"),
+        ("--methods ./nowhere", "no such folder"),
         ("--methods ,", "--methods is empty"),
         ("--preset lihte", "Valid names: lite, paper,"),
         ("--protocol papre", "Did you mean 'paper'?"),
