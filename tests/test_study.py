@@ -192,7 +192,7 @@ def test_the_template_runs_as_it_is(harness):
     harness("new mine --kind study")
     assert "is taken" in harness("new mine --kind study", status=2)
     harness("study mine.toml --runtime local --out out")
-    assert pd.read_csv("out/tables/main.csv")["method"].tolist() == ["bicubic", "edsr", "ours"]
+    assert pd.read_csv("out/tables/main.csv")["method"].tolist() == ["Bicubic", "EDSR", "Ours"]
     assert len(pd.read_csv("out/tables/ablation.csv")) == 2
     edit("mine.toml", "\n# [[published]]", "\n[[published]]")
     assert "published[1]" in harness("study mine.toml", status=2)
