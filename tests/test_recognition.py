@@ -291,3 +291,10 @@ def test_a_checkpoint_of_format_1_is_resumed(harness, first_release, store, vali
     assert "resuming" not in harness(TRAIN, "./tiny", "--seed", 2)
     assert "resuming after step 4" in harness(TRAIN, "./tiny", "--seed", 1)
     assert "8 steps on data, seed 1" in harness(RUN, "./tiny", "--seed", 1)
+
+
+def test_without_validation_images_the_weights_stay_exact(harness):
+    make_dataset("alone", val=0)
+    harness("train --runtime local --dataset alone --steps 2 --out kept --methods", make_method("tiny", TINY))
+    stored = safetensors.numpy.load_file("kept/tiny/weights/lite-x4.safetensors")
+    assert {tensor.dtype.name for tensor in stored.values()} == {"float32", "int64"}

@@ -41,7 +41,6 @@ def validate(network: Fed, job: Job, names: list[str], ranks: Ranks) -> float:
 # In dB of WS-PSNR. It leaves room, within the promised 0.005, for another device's rounding.
 LARGEST_DRIFT = 0.002
 LARGEST_ROUNDING = 1e-3
-STAND_INS = 4  # training images, where there are none for validation
 
 
 def as_arrays(state: Mapping[str, Tensor]) -> dict[str, NDArray[Any]]:
@@ -66,23 +65,22 @@ def write_final_weights(job: Job, task: Train, ranks: Ranks) -> None:
     record, stored = read_record(best) | task.record, safetensors.torch.load_file(best)
     exact = renamed({name: stored[name] for name in record.pop("names", stored)}, model)
     load_strictly(model, exact)
-    network, images = Fed.fitted(model, job), task.val or task.train[:STAND_INS]
+    network, state, reported = Fed.fitted(model, job), exact, record["val_ws_psnr"]
 
     def score(state: Mapping[str, Tensor]) -> float:
         load_strictly(model, state)
-        return validate(network, job, images, ranks)
+        return validate(network, job, task.val, ranks)
 
-    reported = record["val_ws_psnr"] if task.val else score(exact)
-    kernels = dict(model.named_parameters(remove_duplicate=False))
-    state = {key: narrowed(tensor) if key in kernels else tensor for key, tensor in exact.items()}
-    narrow = math.nan
-    with suppress(MethodError):  # outputs that are not finite
-        narrow = score(state)
-    if not math.isclose(narrow, reported, abs_tol=LARGEST_DRIFT):
-        state = dict(exact)
-        if not math.isclose(found := score(state), reported, abs_tol=LARGEST_DRIFT) and task.val:
-            emit(Drifted(reported, found))
-            record["val_ws_psnr"] = round(found, 4)
+    if task.val:  # without them, nothing shows that float16 will do
+        kernels, narrow = dict(model.named_parameters(remove_duplicate=False)), math.nan
+        state = {key: narrowed(tensor) if key in kernels else tensor for key, tensor in exact.items()}
+        with suppress(MethodError):  # outputs that are not finite
+            narrow = score(state)
+        if not math.isclose(narrow, reported, abs_tol=LARGEST_DRIFT):
+            state = exact
+            if not math.isclose(found := score(state), reported, abs_tol=LARGEST_DRIFT):
+                emit(Drifted(reported, found))
+                record["val_ws_psnr"] = round(found, 4)
     if ranks.leads:
         record |= {"format": FORMAT, "evidence": take_evidence(network, job, *record["start"]["size"])}
         write_weights(job.outputs / FINAL_WEIGHTS, as_arrays(state), record)
