@@ -7,6 +7,8 @@ from typing import ClassVar, Literal
 # The shares of a run over which the "ramps" schedule rises from zero and falls back to it.
 RISE, FALL = 0.05, 0.7
 
+RECIPE_PREFIX = "training."  # before its keys, where they stand among a method's settings
+
 
 @dataclass(frozen=True)
 class Recipe:

@@ -10,13 +10,11 @@ from sr360.errors import InputError, MethodError, unknown_name
 from sr360.metrics.protocols import PROTOCOLS, Protocol
 from sr360.plugins.folders import validated
 from sr360.plugins.method import Method, Preset
-from sr360.recipe import Recipe
+from sr360.recipe import RECIPE_PREFIX, Recipe
 from sr360.study.weights.file import Weights
 
 if TYPE_CHECKING:
     from torch import nn
-
-RECIPE_PREFIX = "training."
 
 
 def in_brackets(values: Mapping[str, Any]) -> str:

@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING, Any
 from sr360.errors import InputError
 from sr360.plugins.discovery import distinct_methods, find_method, known_methods
 from sr360.plugins.method import Method
+from sr360.recipe import RECIPE_PREFIX
 from sr360.store import Store
-from sr360.study.candidate import RECIPE_PREFIX, Candidate, in_brackets
+from sr360.study.candidate import Candidate, in_brackets
 from sr360.study.spec import IN_MEMORY, Row, Study
 from sr360.study.weights.sources import sources_by_scale
 

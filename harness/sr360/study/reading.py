@@ -13,18 +13,17 @@ from sr360.plugins.dataset import known_datasets
 from sr360.plugins.discovery import MANIFEST, distinct_methods, find_method, known_methods
 from sr360.plugins.folders import read_toml
 from sr360.plugins.method import Method
-from sr360.recipe import Recipe
+from sr360.recipe import RECIPE_PREFIX, Recipe
 from sr360.results.files import METRICS
 from sr360.results.layout import TableLayout
 from sr360.store import Store
-from sr360.study.candidate import RECIPE_PREFIX, Candidate, refuse_idle
+from sr360.study.candidate import Candidate, refuse_idle
 from sr360.study.expanding import expand_row
 from sr360.study.spec import Row, Study
 from sr360.study.weights.sources import releases, with_preset_of_weights
 from sr360.study.weights.trainings import stored_trainings
 
 COSTS = ("params", "gmacs", "gflops", "seconds", "peak_mb")
-TAKEN_TABLES = ("summary", "pairs", "published")
 
 
 class _Mistake(InputError):
@@ -136,7 +135,7 @@ def _checked_table(study: Study, index: int, candidates: list[Candidate], sets: 
     """With its test sets by their names."""
     table = study.tables[index]
     with _at("tables", index, "name"):
-        if table.name.lower() in (*TAKEN_TABLES, *(earlier.name.lower() for earlier in study.tables[:index])):
+        if table.name.lower() in ("published", *(earlier.name.lower() for earlier in study.tables[:index])):
             raise InputError(f"The name '{table.name}' is taken.")
     with _at("tables", index, "group"):
         _require("group", filter(None, [table.group]), filter(None, (each.group for each in candidates)))

@@ -7,11 +7,10 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
+from sr360.recipe import RECIPE_PREFIX
 from sr360.results.files import METRICS, Results
 from sr360.results.layout import EVERY_RUNS_TABLES, Layout, TableLayout
 from sr360.results.record import MethodEntry, layout_of
-
-RECIPE_PREFIX = "training."
 
 
 class Line(NamedTuple):

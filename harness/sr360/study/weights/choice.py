@@ -11,7 +11,8 @@ from sr360.console import say
 from sr360.data.leaks import identities
 from sr360.data.panorama import Panorama
 from sr360.errors import InputError
-from sr360.study.candidate import RECIPE_PREFIX, Candidate
+from sr360.recipe import RECIPE_PREFIX
+from sr360.study.candidate import Candidate
 from sr360.study.context import Context
 from sr360.study.weights.file import Record, Weights, images_digest, recipe_changes, recipe_of
 from sr360.study.weights.recognition import recognised
