@@ -127,7 +127,8 @@ def test_many_rows_of_few_trainings_get_one_short_note_for_each_training():
 
 def test_the_note_on_weights_gives_every_batch_and_says_who_chose_the_checkpoint():
     strips = {"dataset": "A", "steps": 9, "processes": 2, "recipe": {"batch": 3, "strip_width": 16}}
-    entries = {"one": {"weights": strips}, "two": {"weights": {"dataset": "A", "steps": 5}}}
+    whole = {"dataset": "A", "steps": 5, "recipe": {"batch": 1, "strip_width": 0}}
+    entries = {"one": {"weights": strips}, "two": {"weights": whole}}
     part = set_of("A", {"one": [1, 2, 4], "two": [2, 4, 5]}, entries=entries)
     seen = "of these images were in their validation set"
     texts = [f"9 steps on A, seed 0; 3 {seen}", f"5 steps of 1 whole image on A, seeds 0, 1; 2 {seen}"]
@@ -142,20 +143,35 @@ def test_mixed_trainings_take_one_line_and_a_chain_is_summed_up_unless_details_a
     chain = f"{stage.format('4,000', 'A')}, seed 2; after {stage.format('26,000', 'A')} at ×4"
     texts = ["9 steps on A, seed 0", f"{chain}; after {stage.format(500, 'B')} at ×2"]
     texts += ["3 steps on A, seed 0; after 4 steps of 1 whole image on A at ×4; after x.pth, whose data is unknown"]
-    entries = {name: {"weights": {"dataset": "A", "steps": steps}} for steps, name in enumerate(ROWS, 1)}
+    patches = {"dataset": "A", "scale": 4, "recipe": {"batch": 6, "patch": 48}}
+    whole = {"dataset": "A", "scale": 4, "steps": 4, "recipe": {"batch": 1, "strip_width": 0}}
+    earlier = [patches | {"steps": 26000}, patches | {"steps": 500, "dataset": "B", "scale": 2}]
+    facts = [
+        {"dataset": "A", "steps": 9},
+        patches | {"steps": 4000, "init": earlier},
+        {"dataset": "A", "scale": 4, "steps": 3, "init": [whole, {"checked": False, "origin": "x.pth"}]},
+    ]
+    entries = {name: {"weights": each} for name, each in zip(ROWS, facts, strict=True)}
     part = set_of("A", ROWS, entries=entries)
     part = replace(part, summary=part.summary.assign(weights=[f"shipped; {text}" for text in texts], preset="lite"))
     notes = as_markdown(table(part)).partition("|\n\n")[2].splitlines()
     assert len(notes) == 4
     assert notes[1].partition(": ")[2] == (
         '<sup>a,b,c</sup> lite preset; shipped with sr360. <sup>a</sup> 9 steps on dataset "A". '
-        '<sup>b</sup> 30,500 steps of 6 patches of 48×48 on dataset "B" and dataset "A", in 3 stages. '
+        '<sup>b</sup> 30,500 steps of 6 patches of 48×48 on dataset "B" and dataset "A", in 3 stages at ×2 and ×4. '
         '<sup>c</sup> 7 steps on dataset "A", in 2 stages; after x.pth, whose data is unknown.'
     )
     chain = chain.replace("on A", 'on dataset "A"').replace("on B", 'on dataset "B"')
     assert f"\n  - <sup>b</sup> Weights of middle: lite preset; shipped with sr360; {chain}" in as_markdown(
         table(part, details=True)
     )
+
+
+@pytest.mark.parametrize("name", ["set, seed 1", "3 steps on x", "photos at ×2", "old; new"])
+def test_a_dataset_keeps_its_name_in_the_note_on_weights(name):
+    part = set_of("A", {"one": [1, 2, 4]}, entries={"one": {"weights": {"dataset": name, "steps": 9}}})
+    part = replace(part, summary=part.summary.assign(weights=f"trained here; 9 steps on {name}, seed 0"))
+    assert f'trained here; 9 steps on dataset "{name}".' in as_markdown(table(part))
 
 
 def test_notes_are_said_once_and_name_the_sets_that_they_cover():

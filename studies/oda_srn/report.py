@@ -17,8 +17,9 @@ from sr360.report.figures.style import COLOURS, drawing
 from sr360.report.tables.columns import figure_cell, measured, quantities
 from sr360.report.tables.files import as_definitions, as_frame, as_markdown, as_paragraphs
 from sr360.report.tables.notes import subject
-from sr360.report.tables.rows import marked, networks, on_weights
+from sr360.report.tables.rows import marked, networks
 from sr360.report.tables.table import Column, Table
+from sr360.report.tables.weights import on_weights
 from sr360.report.web import render
 from sr360.results.files import Results, at_scale, write_csv
 from sr360.results.record import checked, cost_sizes

@@ -10,9 +10,10 @@ from pathlib import Path
 from sr360.errors import InputError, unknown_name
 from sr360.plugins.method import Method
 from sr360.recipe import Recipe
+from sr360.results.budget import Budget
 from sr360.store import Store, is_in_use
 from sr360.study.candidate import Candidate
-from sr360.study.weights.file import budget, earlier_stages, recipe_changes
+from sr360.study.weights.file import earlier_stages, recipe_changes
 from sr360.study.weights.trainings import StoredTraining, stored_trainings
 
 # Pruned by default. Images, code and weights make all of these again.
@@ -62,7 +63,7 @@ def describe_training(training: StoredTraining, methods: Mapping[str, Method]) -
             key: value for key, value in record["settings"].items() if not usual or usual.settings.get(key) != value
         }
         changes |= recipe_changes(record, usual.recipe if usual else Recipe())
-        parts += [budget(record), *earlier_stages(record), f"{record['degradation']} inputs"]
+        parts += [str(Budget(**record)), *earlier_stages(record), f"{record['degradation']} inputs"]
         parts += [f"seed {record['seed']}", *(f"{key}={json.dumps(value)}" for key, value in changes.items())]
         parts += ["no score" if score is None else f"{score:.2f} dB on val"]
     return ", ".join(parts if training.finished else [*parts, "unfinished"])

@@ -13,8 +13,9 @@ from sr360.report.families import baselines, conditions
 from sr360.report.tables import notes
 from sr360.report.tables.choice import Choice, choices, lines_of
 from sr360.report.tables.columns import COST_HEADINGS, GAIN, figure_cell, gains, measured, quantities, usual_baseline
-from sr360.report.tables.rows import marked_alike, on_trainings, on_weights
+from sr360.report.tables.rows import marked_alike, on_trainings
 from sr360.report.tables.table import BLANK, PUBLISHED, TICK, Cell, Column, Note, Table
+from sr360.report.tables.weights import on_weights
 from sr360.results.files import Results
 from sr360.results.layout import Published
 from sr360.results.record import cost_sizes, layout_of

@@ -7,8 +7,9 @@ import pandas as pd
 
 from sr360.report.tables import notes
 from sr360.report.tables.columns import COST_HEADINGS, gains, lead_cell, measured, p_cell, usual_baseline
-from sr360.report.tables.rows import marked, on_weights
+from sr360.report.tables.rows import marked
 from sr360.report.tables.table import Cell, Column, Table
+from sr360.report.tables.weights import on_weights
 from sr360.results.files import Results
 from sr360.results.statistics import all_leads
 

@@ -15,6 +15,7 @@ from sr360.files import digest, file_sha256
 from sr360.plugins.code import source_digest
 from sr360.plugins.protocol import Protocol
 from sr360.recipe import Recipe
+from sr360.results.budget import Budget
 from sr360.worker.weights import read_record
 
 Record = dict[str, Any]
@@ -51,21 +52,10 @@ def seen_images(record: Record, role: str) -> list[dict[str, str]]:
     return [*record.get(role, []), *record.get("inherited", {}).get(role, [])]
 
 
-def budget(record: Record) -> str:
-    """With what a step sees, unless that is strips."""
-    recipe, batch = recipe_of({"recipe": {}} | record), ""
-    count = recipe["batch"] * recipe["accumulate"] * record.get("processes", 1)
-    if side := recipe["patch"]:
-        batch = f" of {count} patch{'es' * (count != 1)} of {side}×{side}"
-    elif not recipe["strip_width"]:
-        batch = f" of {count} whole image{'s' * (count != 1)}"
-    return f"{record['steps']:,} step{'s' * (record['steps'] != 1)}{batch} on {record['dataset']}"
-
-
 def _stage(stage: Record) -> str:
     """Of those that came before a training."""
     if stage["checked"]:
-        return f"{budget(stage)} at ×{stage['scale']}"
+        return f"{Budget(**stage)} at ×{stage['scale']}"
     data = f"trained on {stage['dataset']}" if "dataset" in stage else "whose training data is unknown"
     return f"{stage['origin']}, {data}, not checked for test images"
 
@@ -130,7 +120,7 @@ class Weights:
             parts.append(f"entry {self.entry}" + f", not {' or '.join(self.other_entries)}" * bool(self.other_entries))
         if self.is_ours:
             seed = f"seeds {', '.join(map(str, seeds))}" if len(seeds) > 1 else f"seed {record['seed']}"
-            parts += [f"{budget(record)}, {seed}", _departures(record, usual)]
+            parts += [f"{Budget(**record)}, {seed}", _departures(record, usual)]
             parts += earlier_stages(record)
         elif "dataset" in record:
             parts.append(f"trained on {record['dataset']}, not checked for test images")

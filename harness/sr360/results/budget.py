@@ -1,0 +1,60 @@
+"""How much a training saw, as its weights' record or run.json tells it, and the words for that."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from sr360.recipe import Recipe
+
+
+def _counted(count: int, noun: str, ending: str = "s") -> str:
+    return f"{count:,} {noun}{ending * (count != 1)}"
+
+
+class _Batches(BaseModel):
+    batch: int = Recipe.batch
+    accumulate: int = Recipe.accumulate
+    strip_width: int = Recipe.strip_width
+    patch: int = Recipe.patch
+
+
+class Budget(BaseModel):
+    steps: int
+    dataset: str
+    scale: int | None = None
+    processes: int = 1
+    recipe: _Batches | None = None
+
+    @classmethod
+    def stages(cls, facts: dict[str, Any]) -> list["Budget"]:
+        """Its own, then those of sr360's trainings before it. Empty if a stranger's run.json does not tell them."""
+        try:
+            return [cls(**each) for each in (facts, *facts.get("init", [])) if each.get("checked", True)]
+        except (ValidationError, TypeError, AttributeError):
+            return []
+
+    def batch(self, *, strips: bool = False) -> str:
+        """What a step sees. Strips are usual, so they are named only on request."""
+        if not (recipe := self.recipe):
+            return ""
+        count = recipe.batch * recipe.accumulate * self.processes
+        if recipe.patch:
+            return f" of {_counted(count, 'patch', 'es')} of {recipe.patch}×{recipe.patch}"
+        if recipe.strip_width:
+            return f" of {_counted(count, 'full-height strip')}" * strips
+        return f" of {_counted(count, 'whole image')}"
+
+    def __str__(self) -> str:
+        """As in summary.csv and on the terminal."""
+        return f"{_counted(self.steps, 'step')}{self.batch()} on {self.dataset}"
+
+
+def as_one(stages: Sequence[Budget], *, strips: bool) -> str:
+    """For a reader who does not know sr360. The latest stage comes first."""
+    batches = {stage.batch(strips=strips) for stage in stages}
+    steps = _counted(sum(stage.steps for stage in stages), "step") + (batches.pop() if len(batches) == 1 else "")
+    datasets = dict.fromkeys(f'dataset "{stage.dataset}"' for stage in reversed(stages))
+    scales = dict.fromkeys(f"×{stage.scale}" for stage in reversed(stages))
+    chain = f", in {len(stages)} stages" * (len(stages) > 1) + f" at {' and '.join(scales)}" * (len(scales) > 1)
+    return f"{steps} on {' and '.join(datasets)}{chain}"
