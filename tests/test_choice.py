@@ -65,6 +65,18 @@ def test_your_trainings_serve_on_other_data_and_in_upscale(harness):
     assert "| SRCNN<sup>a</sup> |" in Path("out/tables/summary.md").read_text(encoding="utf-8")
 
 
+def test_a_row_of_shipped_and_further_seeds_states_its_budget_once(harness):
+    make_dataset(test=1)
+    method = make_method("tiny", TINY)
+    harness(TRAIN, method, "--out", ".")
+    harness(
+        f"paper --runtime local --dataset data --out out --only table2 --scale 4 --steps 3 --seeds 3 --methods {method}"
+    )
+    assert weights_text("tiny") == "shipped and trained here; 3 steps on data, seeds 0, 1, 2"
+    note = 'shipped with sr360 and trained here; 3 steps on dataset "data".'
+    assert note in Path("out/tables/table2.md").read_text(encoding="utf-8")
+
+
 def test_neither_a_short_trial_nor_a_further_seed_displaces_a_training(harness):
     make_dataset(test=1)
     method = make_method("tiny", TINY)

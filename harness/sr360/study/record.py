@@ -3,7 +3,7 @@
 import platform
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from importlib.metadata import version
 from pathlib import Path
@@ -115,12 +115,14 @@ def _entry(measurement: Measurement) -> dict[str, Any]:
 
 
 def _weights_text(candidates: Sequence[Candidate]) -> str:
-    """Of one row. Its seeds are told apart only if they differ in more than the seed."""
+    """Of one row. Its seeds are told apart only if they differ in more than the seed and the weights' origin."""
     if candidates[0].module is not None:
         return "a module in memory; training data unknown"
-    known = [each for each in candidates if each.weights]
-    together = {each.describe(seeds=[other.seed or 0 for other in known]) for each in known}
-    return together.pop() if len(together) == 1 else "; and ".join(each.describe() for each in known)
+    known = [(each, each.weights) for each in candidates if each.weights]
+    origins = " and ".join(dict.fromkeys(weights.origin for _, weights in known))
+    seeds = [each.seed or 0 for each, _ in known]
+    together = {each.describe(replace(weights, origin=origins), seeds) for each, weights in known}
+    return together.pop() if len(together) == 1 else "; and ".join(each.describe() for each, _ in known)
 
 
 def _summary_row(shown: Measurement, seeds: Sequence[Measurement]) -> dict[str, Any]:

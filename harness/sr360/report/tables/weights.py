@@ -17,6 +17,7 @@ DETAILS = ("train_count", "train_digest", "epochs", *FACTORS, "patch")
 UNKNOWN = "training data unknown"
 # Parts that say nothing of data or budget: recipe keys, and a checkpoint's entry.
 MINOR = re.compile(r"\w+=|entry ")
+SHIPPED = re.compile(r"^shipped(?=;| and |$)")
 AUTHORS = re.compile(r".*, by its checksum (?=the authors' file)")
 VALIDATED = re.compile(r"(\d+) of these images were in their validation set")
 
@@ -39,7 +40,7 @@ def _with_budgets(text: str, stages: list[Budget], *, strips: bool, details: boo
 
 
 def _spelt_out(results: Results, row: Any, *, strips: bool, details: bool) -> str:
-    text, every = re.sub(r"^shipped(?=;|$)", "shipped with sr360", row.weights), len(images_of(results.record))
+    text, every = SHIPPED.sub("shipped with sr360", row.weights), len(images_of(results.record))
     text = VALIDATED.sub(lambda n: f"{'all ' * (int(n[1]) == every > 1)}{n[0]}, which chose the checkpoint", text)
     if stages := Budget.stages(weights_of(results, row)):
         text = _with_budgets(text, stages, strips=strips, details=details)
