@@ -77,6 +77,17 @@ def test_a_row_of_shipped_and_further_seeds_states_its_budget_once(harness):
     assert note in Path("out/tables/table2.md").read_text(encoding="utf-8")
 
 
+def test_a_row_whose_seeds_had_other_budgets_states_each_and_is_marked_apart(harness):
+    make_dataset(test=1)
+    harness(TRAIN, f"srcnn,{make_method('tiny', TINY)}", "--out", "short")
+    harness(but(TRAIN, steps=5), "./tiny", "--seed", 1, "--out", "long")
+    files = ",".join(f"{folder}/tiny/weights/lite-x4.safetensors" for folder in ("short", "long"))
+    harness(RUN, "srcnn,./tiny", "--weights", f"tiny={files}")
+    table = Path("out/tables/summary.md").read_text(encoding="utf-8")
+    assert re.findall(r"^\| \w+<sup>(\w)</sup>", table, re.MULTILINE) == ["a", "b"]
+    assert re.findall(r'(\d) steps on dataset "data"', table) == ["3", "3", "5"]
+
+
 def test_neither_a_short_trial_nor_a_further_seed_displaces_a_training(harness):
     make_dataset(test=1)
     method = make_method("tiny", TINY)

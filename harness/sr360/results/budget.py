@@ -7,6 +7,8 @@ from pydantic import BaseModel, ValidationError
 
 from sr360.recipe import Recipe
 
+BETWEEN_SEEDS = "; and "  # in the `weights` of a row whose seeds were trained differently
+
 
 def _counted(count: int, noun: str, ending: str = "s") -> str:
     return f"{count:,} {noun}{ending * (count != 1)}"
@@ -48,6 +50,10 @@ class Budget(BaseModel):
     def __str__(self) -> str:
         """As in summary.csv and on the terminal."""
         return f"{_counted(self.steps, 'step')}{self.batch()} on {self.dataset}"
+
+    def as_earlier(self, words: str = "") -> str:
+        """As a stage that came before a training, in its own words or in others."""
+        return f"after {words or self} at ×{self.scale}"
 
 
 def as_one(stages: Sequence[Budget], *, strips: bool) -> str:

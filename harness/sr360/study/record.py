@@ -16,6 +16,7 @@ from sr360.data.panorama import Panorama
 from sr360.plugins.code import definition, method_digest
 from sr360.plugins.metric import Chosen
 from sr360.plugins.protocol import Protocol
+from sr360.results.budget import BETWEEN_SEEDS
 from sr360.results.files import Results, Rows
 from sr360.results.pictures import picture_place
 from sr360.results.record import FORMAT
@@ -122,7 +123,7 @@ def _weights_text(candidates: Sequence[Candidate]) -> str:
     origins = " and ".join(dict.fromkeys(weights.origin for _, weights in known))
     seeds = [each.seed or 0 for each, _ in known]
     together = {each.describe(replace(weights, origin=origins), seeds) for each, weights in known}
-    return together.pop() if len(together) == 1 else "; and ".join(each.describe() for each, _ in known)
+    return together.pop() if len(together) == 1 else BETWEEN_SEEDS.join(each.describe() for each, _ in known)
 
 
 def _summary_row(shown: Measurement, seeds: Sequence[Measurement]) -> dict[str, Any]:

@@ -38,13 +38,17 @@ def _plain(told: Facts) -> Facts:
     return {key: value for key, value in (recipe | told).items() if isinstance(value, str | int | float)}
 
 
-def weights_of(results: Results, row: Any) -> Facts:
-    """What run.json says of a row's weights. Its seeds share what concerns their training."""
-    return next((entry["weights"] or {} for entry in results.entries(row.method, row.scale)), {})
+def weights_of(results: Results, row: Any) -> list[Facts]:
+    """What run.json says of the weights of each of a row's seeds."""
+    return [entry["weights"] or {} for entry in results.entries(row.method, row.scale)] or [{}]
 
 
 def training_facts(results: Results, row: Any) -> Facts:
-    weights = weights_of(results, row)
+    """Of its first seed."""
+    return _with_stages(weights_of(results, row)[0])
+
+
+def _with_stages(weights: Facts) -> Facts:
     stages = weights["init"] if isinstance(weights.get("init"), list) else []
     return _plain(weights) | (
         {"init": tuple(_stage(each) for each in stages if isinstance(each, dict))} if stages else {}
@@ -87,12 +91,13 @@ def _training(facts: Facts, table: list[Facts]) -> Hashable:
 def marked_alike(parts: Sequence[tuple[Results, pd.DataFrame]]) -> list[pd.DataFrame]:
     """Each test set's rows with a `mark`: a letter for each training among them all, unless there is only one."""
     facts = {
-        (number, row.Index): training_facts(results, row)
+        (number, row.Index): list(map(_with_stages, weights_of(results, row)))
         for number, (results, rows) in enumerate(parts)
         if "dataset" in results.record
         for row in networks(rows).query("status == 'ok'").itertuples()
     }
-    trainings = {key: _training(each, list(facts.values())) for key, each in facts.items()}
+    table = [each for seeds in facts.values() for each in seeds]
+    trainings = {key: frozenset(_training(each, table) for each in seeds) for key, seeds in facts.items()}
     names = ("".join(letters) for length in count(1) for letters in product(LETTERS, repeat=length))
     letters = dict(zip(dict.fromkeys(trainings.values()), names, strict=False))
     marks = {key: letters[each] for key, each in trainings.items() if len(letters) > 1}

@@ -8,7 +8,7 @@ import pandas as pd
 
 from sr360.report.tables.rows import FACTORS, named, networks, training_facts, weights_of, whose
 from sr360.report.tables.table import Note
-from sr360.results.budget import Budget, as_one
+from sr360.results.budget import BETWEEN_SEEDS, Budget, as_one
 from sr360.results.files import Results
 from sr360.results.record import images_of
 
@@ -29,20 +29,26 @@ def _differences(results: Results, row: Any, rows: pd.DataFrame) -> str:
     return "".join(f"; {key} {str(ours[key])[:12]}" for key in unlike)
 
 
+def _trainings(results: Results, row: Any) -> list[tuple[str, list[Budget]]]:
+    """The words and the stages of a row's weights: once, or for each seed where they differ."""
+    texts, seeds = row.weights.split(BETWEEN_SEEDS), list(map(Budget.stages, weights_of(results, row)))
+    return list(zip(texts, seeds, strict=True)) if len(texts) == len(seeds) else [(row.weights, seeds[0])]
+
+
 def _with_budgets(text: str, stages: list[Budget], *, strips: bool, details: bool) -> str:
     """Without `details`, a chain of trainings is one budget. A start from someone else's weights keeps its words."""
     for stage in stages[1:]:
-        after = f"; after {as_one([stage], strips=strips)} at ×{stage.scale}"
-        text = text.replace(f"; after {stage} at ×{stage.scale}", after * details)
+        after = f"; {stage.as_earlier(as_one([stage], strips=strips))}"
+        text = text.replace(f"; {stage.as_earlier()}", after * details)
     own = as_one(stages[:1] if details else stages, strips=strips)
     stored = rf"(?:^|(?<=; )){re.escape(str(stages[0]))}((?:, seeds? [\d, ]+)?)(?=;|$)"
     return re.sub(stored, lambda found: own + found[1] * details, text)
 
 
-def _spelt_out(results: Results, row: Any, *, strips: bool, details: bool) -> str:
-    text, every = SHIPPED.sub("shipped with sr360", row.weights), len(images_of(results.record))
+def _spelt_out(results: Results, text: str, stages: list[Budget], *, strips: bool, details: bool) -> str:
+    text, every = SHIPPED.sub("shipped with sr360", text), len(images_of(results.record))
     text = VALIDATED.sub(lambda n: f"{'all ' * (int(n[1]) == every > 1)}{n[0]}, which chose the checkpoint", text)
-    if stages := Budget.stages(weights_of(results, row)):
+    if stages:
         text = _with_budgets(text, stages, strips=strips, details=details)
     if details:
         return text
@@ -80,8 +86,12 @@ def on_weights(results: Results, rows: pd.DataFrame, details: bool = False) -> I
     told = rows[(rows["status"] == "ok") & ((rows["weights"] != "") | (rows["mark"] != ""))]
     if told.empty:
         return
-    strips = any(stage.batch() for row in told.itertuples() for stage in Budget.stages(weights_of(results, row)))
-    texts = [_spelt_out(results, row, strips=strips, details=details) for row in told.itertuples()]
+    trainings = [_trainings(results, row) for row in told.itertuples()]
+    strips = any(stage.batch() for row in trainings for _, stages in row for stage in stages)
+    texts = [
+        BETWEEN_SEEDS.join(dict.fromkeys(_spelt_out(results, *each, strips=strips, details=details) for each in row))
+        for row in trainings
+    ]
     told = told.assign(weights=texts).sort_values("mark", kind="stable")
 
     def text(row: Any) -> str:

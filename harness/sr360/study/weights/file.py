@@ -55,13 +55,13 @@ def seen_images(record: Record, role: str) -> list[dict[str, str]]:
 def _stage(stage: Record) -> str:
     """Of those that came before a training."""
     if stage["checked"]:
-        return f"{Budget(**stage)} at ×{stage['scale']}"
+        return Budget(**stage).as_earlier()
     data = f"trained on {stage['dataset']}" if "dataset" in stage else "whose training data is unknown"
-    return f"{stage['origin']}, {data}, not checked for test images"
+    return f"after {stage['origin']}, {data}, not checked for test images"
 
 
 def earlier_stages(record: Record) -> list[str]:
-    return [f"after {_stage(stage)}" for stage in record.get("init", [])]
+    return [_stage(stage) for stage in record.get("init", [])]
 
 
 def _departures(record: Record, usual: Recipe) -> str:
