@@ -81,10 +81,8 @@ def test_the_readme_and_the_lock_file_agree_with_the_reference_results():
     root = REFERENCE.parents[1]
     table = (REFERENCE / "baselines/tables/readme.md").read_text(encoding="utf-8")
     assert table in (root / "README.md").read_text(encoding="utf-8")
+    pins = dict(re.findall(r"([\w-]+)==([\w.]+)", (root / "requirements.lock").read_text().lower()))
     for folder in REFERENCE.iterdir():
-        # A folder's row in results/README.md may name another version.
-        row = re.search(rf"(?m)^\| `{folder.name}` .*", (root / "results/README.md").read_text(encoding="utf-8"))[0]
-        pins = dict(re.findall(r"([\w-]+)==([\w.]+)", (root / "requirements.lock").read_text().lower() + row))
         versions = Results.load(folder).record["versions"]
         assert all(versions[name].removesuffix("+cpu") == pins[name] for name in LIBRARIES)
 
