@@ -107,6 +107,42 @@ def test_init_takes_a_file_of_unknown_origin_and_says_so(harness, store):
     assert [(stage["checked"], stage.get("scale")) for stage in stages] == [(True, 4), (False, None)]
 
 
+@pytest.mark.usefixtures("without_figures")
+def test_a_fine_tuning_scores_its_start_and_says_if_it_ends_below_it(harness):
+    harness(f"{TRAIN} data --steps 20 --out first")
+    first = Path("first/tiny/weights/lite-x4.safetensors")
+    tune = f"{TRAIN} data --init {first} --steps 3 --out . --set training.optimiser=adam,training.learning_rate="
+    printed, record = harness(tune + "0.1"), read_record(Path("tiny/weights/lite-x4.safetensors"))
+    assert record["initial_val_ws_psnr"] == pytest.approx(read_record(first)["val_ws_psnr"], abs=0.005)
+    assert f"{record['initial_val_ws_psnr']:.2f} dB on val at step 0/3" in printed
+    assert f"{record['initial_val_ws_psnr'] - record['val_ws_psnr']:.3f} dB worse on val" in printed
+    assert "worse" not in harness(f"{TRAIN} data --init shipped --steps 20")  # from the spoilt weights
+
+
+def test_a_refused_start_leaves_no_training(harness, store):
+    torch.save({"other.weight": torch.zeros(3, 3)}, "other.pth")
+    assert "It cannot start from other.pth" in harness(f"{TRAIN} data --init other.pth", status=1)
+    assert not list(store.root.glob("trained/*/*/*/"))
+
+
+@pytest.mark.usefixtures("without_figures")
+def test_a_row_states_the_patches_that_its_images_allowed(harness):
+    """The inputs are 24×12."""
+    harness(f"{TRAIN} data --steps 1 --set training.patch=192,training.augment=flip,turn --out first")
+    first = Path("first/tiny/weights/lite-x4.safetensors")
+    assert read_record(first)["recipe"]["augment"] == ["flip", "turn"]
+    harness(f"{TRAIN} data --steps 2 --set training.patch=16,training.augment=flip --init {first} --out .")
+    harness("run --runtime local --methods ./tiny --dataset data --out out --weights tiny=shipped")
+    assert summary().loc["tiny", "weights"].count("of 2 patches of 12×12") == 2
+    assert "3 steps of 2 patches of 12×12" in Path("out/tables/summary.md").read_text(encoding="utf-8")
+
+
+def test_rows_with_one_label_are_told_apart_while_they_run(store):
+    text = STAGES + '[[rows]]\nname = "scratch"\nmethod = "./tiny"'
+    titles = [each.title for each in expand(read_study(study(text), store), store)]
+    assert titles == ["tiny (tuned) ×4", "tiny (scratch) ×4", "tiny ×2"]
+
+
 def test_images_are_inherited_through_a_chain():
     def after(earlier, name):
         own = {"train": [{"sha256": name}, {"sha256": "shared"}], "val": [{"sha256": f"{name} val"}], "recipe": {}}
@@ -147,6 +183,7 @@ def test_each_seed_and_swept_value_starts_from_its_own(store):
         ("scales = [2]", 'scales = [2]\nsweep."training.batch" = [1, 2]', r"'rows\[1\].init'.*flat-1, flat-2"),
         ("scales = [2]", 'scales = [2]\ninit = "none.pth"', r"'rows\[2\].init'.*none.pth"),
         ("scales = [2]", 'scales = [2]\ninit = "shipped"', r"'rows\[2\].init'.*no shipped weights"),
+        ('{ row = "flat", scale = 2 }', '"flat"', r"'rows\[1\].init'.* write init = \{ row = .flat. \}"),
         ('train = "data"', "", r"'rows\[1\].init': It would do nothing"),
         ("scale = 2", "scales = 2", r"rows\[1\].init"),
     ],

@@ -256,6 +256,14 @@ def test_a_wide_table_is_whole_in_a_narrow_terminal(monkeypatch, capsys):
     assert all(cell.text in printed for column in main.columns[1:] for cell in column.cells)
 
 
+@pytest.mark.parametrize("columns", [["ws_psnr"], ["ws_psnr", "ws_ssim", "params", "seconds"]])
+def test_a_narrow_terminal_shows_the_spread_of_seeds_or_says_where_it_is(monkeypatch, capsys, columns):
+    monkeypatch.setattr("sr360.report.tables.terminal.terminal", lambda: Console(width=80))
+    show(table(study_of(swept(width=[1, 2])), columns=columns))
+    printed = capsys.readouterr().out
+    assert ("±0.14" in printed, "Only the files have room for ±" in printed) == (not columns[1:], bool(columns[1:]))
+
+
 def test_wide_tables_fit_the_page_and_users_text_stays_text(latex):
     awkward = "=<b>%_&#{x}"
     tables = [

@@ -103,7 +103,8 @@ def test_by_default_a_file_too_large_for_x4_is_enlarged_by_2(harness, monkeypatc
     assert all(f"Enlarging with fast360 (ours) ×{scale}" in printed for scale in (2, 4))
     assert [read_image(Path(name)).shape for name in ("small_x4.png", "large_x2.png")] == [(192, 384, 3)] * 2
     # A method without weights for ×2 still enlarges the others.
-    assert "Not enlarged: large.png. No weights" in harness(UPSCALE, "srcnn", large, small, "--out", "other", status=1)
+    printed = harness(UPSCALE, "srcnn", large, small, "--out", "other", status=1)
+    assert "Not enlarged: large.png. No weights for ×2; it ships ×4, ×8." in printed
     assert [path.name for path in Path("other").iterdir()] == ["small_x4.png"]
 
 

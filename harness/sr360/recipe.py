@@ -10,6 +10,7 @@ RISE, FALL = 0.05, 0.7
 WARM_UP = 0.01  # of the "linear" schedule
 
 RECIPE_PREFIX = "training."  # before its keys, where they stand among a method's settings
+RECIPE_LISTS = [RECIPE_PREFIX + key for key in ("augment", "betas", "drops_at")]
 
 LossName = Literal["l1", "mse", "rms", "charbonnier", "ws_l1", "ws_mse"]
 Augmentation = Literal["flip", "turn", "colours"]

@@ -12,6 +12,7 @@ from typer.core import TyperCommand
 
 from sr360.arguments import SCALES, SCALES_TEXT, readings
 from sr360.errors import InputError
+from sr360.recipe import RECIPE_LISTS
 
 if TYPE_CHECKING:
     from sr360.report.figures.crops import Framing
@@ -205,6 +206,13 @@ def _typed(text: str) -> Any:
         return text
 
 
+def _setting(key: str, text: str) -> Any:
+    """A recipe's list needs neither brackets nor quotes, which a shell would take away."""
+    if key not in RECIPE_LISTS:
+        return _typed(text)
+    return [_typed(item.strip()) for item in text.strip("[] ").split(",") if item.strip()]
+
+
 def study_from(context: typer.Context, **implied: Any) -> "Study":
     """Reads whichever of the shared flags the command has."""
     from sr360.plugins.protocol import find_protocol
@@ -213,7 +221,7 @@ def study_from(context: typer.Context, **implied: Any) -> "Study":
     from sr360.study.spec import Study
 
     flags = context.params | implied
-    settings = {key: _typed(value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
+    settings = {key: _setting(key, value) for key, value in parse_pairs(flags.get("settings"), "--set").items()}
     recipe = {"training.steps": flags.get("steps"), "training.precision": flags.get("training_precision")}
     for key, value in recipe.items():
         if value and settings.setdefault(key, value) != value:

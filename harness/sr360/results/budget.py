@@ -26,6 +26,7 @@ class Budget(BaseModel):
     dataset: str
     scale: int | None = None
     processes: int = 1
+    patch: int = 0  # the side that was cut, where the images or the network did not allow the recipe's
     recipe: _Batches | None = None
 
     @classmethod
@@ -41,8 +42,8 @@ class Budget(BaseModel):
         if not (recipe := self.recipe):
             return ""
         count = recipe.batch * recipe.accumulate * self.processes
-        if recipe.patch:
-            return f" of {_counted(count, 'patch', 'es')} of {recipe.patch}×{recipe.patch}"
+        if side := self.patch or recipe.patch:
+            return f" of {_counted(count, 'patch', 'es')} of {side}×{side}"
         if recipe.strip_width:
             return f" of {_counted(count, 'full-height strip')}" * strips
         return f" of {_counted(count, 'whole image')}"

@@ -54,6 +54,7 @@ class Candidate:
     unavailable: str | None  # why it cannot run at this preset and scale
 
     row: str = ""  # the name of the study's row, which may be a sweep
+    shares_label: bool = False  # with another row at its scale
     sweep: Mapping[str, Any] = field(default_factory=dict)
     group: str | None = None
     splits: tuple[str, ...] = ("test",)
@@ -108,7 +109,7 @@ class Candidate:
 
     @property
     def title(self) -> str:
-        return f"{self.label} ×{self.scale}"
+        return self.label + f" ({self.name})" * self.shares_label + f" ×{self.scale}"
 
     @property
     def title_with_seed(self) -> str:

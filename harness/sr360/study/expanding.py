@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -133,6 +134,8 @@ def expand(study: Study, store: Store, modules: "Mapping[str, nn.Module] | None"
             rows.append(_in_memory(study, row, (modules or {})[str(row.name)], store))
         else:
             rows.append(expand_row(study, row, methods[row.method], store))
+    labels = Counter((label, scale) for _, label, scale in {(c.name, c.label, c.scale) for row in rows for c in row})
+    rows = [[replace(each, shares_label=labels[each.label, each.scale] > 1) for each in row] for row in rows]
     candidates = [each for index in range(len(rows)) for each in chained(study, rows, index)]
     scales = list(dict.fromkeys([*study.scales, *(candidate.scale for candidate in candidates)]))
     return sorted(candidates, key=lambda candidate: scales.index(candidate.scale))

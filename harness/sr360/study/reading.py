@@ -74,11 +74,15 @@ def _located(study: Study, folder: Path, store: Store) -> Study:
     def row(index: int, row: Row) -> Row:
         weights = {scale: list(map(source, names)) for scale, names in row.weights.items()}
         located = {"method": plugin(row.method, "method", methods), "train": row.train and datasets(row.train)}
+        if row.init in names and not (folder / str(row.init)).is_file():
+            with _at("rows", index, "init"):
+                raise InputError(f'To start from that row, write init = {{ row = "{row.init}" }}.')
         init = source(row.init) if isinstance(row.init, str) else row.init
         with _at("rows", index, "method"):
             return checkpoint_row(row.model_copy(update=located | {"weights": weights, "init": init}), methods)
 
     named, methods, trainings = known_datasets(), known_methods(), stored_trainings(store)
+    names = [each.name for each in study.rows if each.name not in (None, "shipped", "released")]
     lists = {key: datasets(getattr(study, key)) for key in ("train", "trained_on", "test")}
     metrics = known_metrics()
     lists["metrics"] = [plugin(name, "metric", metrics) for name in study.metrics]

@@ -81,13 +81,18 @@ def write_curves(trainer: Trainer, job: Job) -> None:
     write_text(job.outputs / CURVES, text.getvalue())
 
 
+def score_on_val(trainer: Trainer, job: Job, task: Train) -> float:
+    score = round(validate(trainer.network, job, task.val, trainer.ranks), 4)
+    trainer.network.train()
+    emit(Validated(trainer.done, trainer.steps, score))
+    return score
+
+
 def keep_if_best(trainer: Trainer, job: Job, task: Train) -> None:
     """Without validation images, the latest weights count as the best."""
     score = None
     if task.val:
-        score = trainer.validations[trainer.done] = round(validate(trainer.network, job, task.val, trainer.ranks), 4)
-        trainer.network.train()
-        emit(Validated(trainer.done, trainer.steps, score))
+        score = trainer.validations[trainer.done] = score_on_val(trainer, job, task)
     best = job.outputs / BEST_WEIGHTS
     if not trainer.ranks.leads or (best.exists() and score != max(trainer.validations.values(), default=None)):
         return
@@ -96,6 +101,7 @@ def keep_if_best(trainer: Trainer, job: Job, task: Train) -> None:
         "names": list(state),  # in their order, in case the training ends under other names
         "chosen_step": trainer.done,
         "val_ws_psnr": score,
+        "initial_val_ws_psnr": trainer.initial_score,
         "device": torch.cuda.get_device_name() if job.device == "cuda" else job.device,
         "torch": torch.__version__,
     }
@@ -118,6 +124,8 @@ def train(job: Job, task: Train, ranks: Ranks) -> None:
         emit(Resumed(trainer.done))
     elif trainer.initialised:
         emit(trainer.initialised)
+        if task.val and not trainer.initialised.fresh:
+            trainer.initial_score = score_on_val(trainer, job, task)
 
     validation_steps = spaced(trainer.steps, recipe.validations)
     saved = reported = time.monotonic()

@@ -39,6 +39,7 @@ class Trainer:
         self.losses = torch.zeros(steps, device=job.device)  # kept on the device, so that a step never waits for it
         self.terms: dict[str, Tensor] = {}  # the same for each named term of the loss
         self.validations: dict[int, float] = {}  # WS-PSNR by step
+        self.initial_score: float | None = None  # of the weights that it starts from, if it took them whole
 
     def _backward(self, small: Tensor, reference: Tensor, last: bool) -> Tensor:
         """Gradients are exchanged only after a step's last batch."""
@@ -84,6 +85,7 @@ class Trainer:
             "scaler": self.scaler.state_dict(),
             "losses": self.losses[: self.done].clone(),
             "validations": self.validations,
+            "initial_score": self.initial_score,
             "terms": {name: log[: self.done].clone() for name, log in self.terms.items()},
             "average": self.average.means,
         }
@@ -103,7 +105,7 @@ class Trainer:
         self.optimiser.load_state_dict(state["optimiser"])
         self.scaler.load_state_dict(state["scaler"])
         self.done, self.validations = len(state["losses"]), state["validations"]
-        self.losses[: self.done] = state["losses"]
+        self.losses[: self.done], self.initial_score = state["losses"], state.get("initial_score")
         for name, log in state.get("terms", {}).items():
             self._log(name)[: self.done] = log
         self.average.restore(state.get("average", []))

@@ -11,6 +11,7 @@ from sr360.console import printable, terminal
 from sr360.report.tables.table import CLOSE, LETTERS, TICK, TIES, Cell, Column, Table
 
 ROOMY_COLUMNS = 110
+FEW_COLUMNS = 4
 RAISED = LETTERS | dict(zip("0123456789", "⁰¹²³⁴⁵⁶⁷⁸⁹", strict=True))
 STYLES = {"best": "bold", "second": "underline"}
 
@@ -43,11 +44,14 @@ def _in_line(column: Column, least: int) -> list[Text]:
 
 
 def _narrowed(table: Table) -> Table:
-    """Without intervals, and if it is crowded without MACs beside FLOPs, so as to fit 80 columns."""
+    """To fit 80 columns: if it is crowded, without intervals, and then without MACs beside FLOPs."""
+    if len(table.columns) <= FEW_COLUMNS:
+        return table
     crowded = len(table.columns) > 10 and any(column.key == "gflops" for column in table.columns)
     kept = (column for column in table.columns if column.key != "gmacs" or not crowded)
     columns = [replace(column, cells=[replace(cell, margin_text="") for cell in column.cells]) for column in kept]
-    return replace(table, columns=columns)
+    seeds = any(cell.seeds for column in table.columns for cell in column.cells)  # then a note speaks of ±
+    return replace(table, columns=columns, terms=[*table.terms, *["Only the files have room for ±."] * seeds])
 
 
 def _grid(table: Table, gap: int) -> rich.table.Table:

@@ -60,6 +60,9 @@ def describe(context: Context, candidate: Candidate, dataset: Dataset) -> Record
         "train": identities(train),
         "val": identities(val),
     }
+    side = max(candidate.recipe.sample_size(*size, candidate.method.multiple)[0] for size in sizes)
+    if candidate.recipe.patch not in (0, side):
+        record["patch"] = side
     return record | inheritance(candidate.initial, record)
 
 

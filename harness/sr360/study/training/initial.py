@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sr360.arguments import SCALES
 from sr360.errors import InputError
+from sr360.results.budget import Budget
 from sr360.store import Store
 from sr360.study.candidate import Candidate
 from sr360.study.context import Context
 from sr360.study.weights.file import ROLES, Record, Weights, seen_images
-from sr360.study.weights.sources import locate, release_source, releases, require_source, shipped
+from sr360.study.weights.sources import locate, release_source, releases, require_source, shipped_scales
 
 
 def _nearest(scales: Iterable[int], scale: int) -> int | None:
@@ -24,7 +24,7 @@ def source_scale(candidate: Candidate, name: str) -> int:
     if name == "released":
         scales = [release.scale for release in method.released if release.preset == preset]
     elif name == "shipped":
-        scales = [scale for scale in SCALES if shipped(replace(candidate, scale=scale))]
+        scales = shipped_scales(candidate)
     else:
         return candidate.scale
     if scale := _nearest(scales, candidate.scale):
@@ -62,7 +62,7 @@ def inheritance(initial: Weights | None, own: Record) -> Record:
         return {}
     record = initial.record
     stage = {"sha256": initial.sha256, "entry": initial.entry, "checked": "train" in record}
-    stage |= {key: record[key] for key in ("scale", "steps", "processes", "recipe", "dataset") if key in record}
+    stage |= {key: record[key] for key in Budget.model_fields if key in record}
     stage |= {} if initial.is_ours else {"origin": initial.origin}
     inherited = {}
     for role in ROLES:

@@ -28,6 +28,7 @@ from sr360.study.training.identity import claim, describe, trained_as_asked
 from sr360.study.training.initial import with_initial
 from sr360.study.weights.file import Record, Weights
 from sr360.study.weights.recognition import start_of
+from sr360.study.weights.trainings import DESCRIPTION
 from sr360.tasks import CURVES, Drifted, Initialised, Progress, Resumed, Saved, Train, Validated, rank_and_size
 
 
@@ -71,6 +72,9 @@ def _run(context: Context, candidate: Candidate, dataset: Dataset, folder: Path,
                     question = "Is all that it learns in its state_dict()?"
                     say(f"{title}: loaded afresh, its weights score {scores}. {question}", "yellow")
     except MethodError as error:
+        if rank_and_size()[1] == 1 and list(folder.iterdir()) == [folder / DESCRIPTION]:  # it never began
+            shutil.rmtree(folder)
+            raise
         raise MethodError(f"{error} Its files are in {folder}.", error.log) from error
     if rank_and_size()[0] == 0:
         plot_curves(folder / CURVES, title)
@@ -98,7 +102,15 @@ def train(context: Context, candidate: Candidate, resume: str | None = None) -> 
         raise MethodError("Another process is running the same training.") from None
     if rank == 0 and not is_whole(training.folder / "curves.png"):
         plot_curves(training.folder / CURVES, candidate.title)
-    return training.weights()
+    weights = training.weights()
+    before, after = (weights.record.get(key) for key in ("initial_val_ws_psnr", "val_ws_psnr"))
+    if rank == 0 and before is not None and after < before:
+        say(
+            f"{candidate.title}: it is {before - after:.3f} dB worse on val than the weights that it started from. "
+            "Try a lower training.learning_rate, or more steps.",
+            "yellow",
+        )
+    return weights
 
 
 def _identity(candidate: Candidate) -> str:

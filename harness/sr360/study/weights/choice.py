@@ -16,7 +16,7 @@ from sr360.study.candidate import Candidate
 from sr360.study.context import Context
 from sr360.study.weights.file import Record, Weights, images_digest, other_inputs, recipe_changes, recipe_of
 from sr360.study.weights.recognition import recognised
-from sr360.study.weights.sources import shipped, with_named_weights
+from sr360.study.weights.sources import shipped, shipped_scales, with_named_weights
 from sr360.study.weights.trainings import has_settings, latest_first
 
 MOST_LISTED = 4
@@ -182,6 +182,8 @@ def missing_weights_advice(context: Context, candidate: Candidate, dataset: str 
         return f"Its network has changed since it was trained. {remedies}"
     demand = f" with {', '.join(f'{key}={json.dumps(value)}' for key, value in asked.items())}" if asked else ""
     demand += f" from {', '.join(candidate.trained_on)}" if candidate.trained_on else ""
+    if not demand and (scales := shipped_scales(candidate)) and candidate.scale not in scales:
+        demand = f" for ×{candidate.scale}; it ships {', '.join(f'×{scale}' for scale in scales)}"
     return f"No weights{demand}. Train them with: {shlex.join(words)}"
 
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from sr360.arguments import readings
+from sr360.arguments import SCALES, readings
 from sr360.data import archive
 from sr360.data.download import matches, read_head
 from sr360.data.sources import LocalSource, obtain_all
@@ -30,6 +30,10 @@ RELEASED_ORIGIN = "the authors'"
 def shipped(candidate: Candidate) -> Weights | None:
     weights = Weights.read(candidate.shipped_weights, "shipped") if candidate.shipped_weights.exists() else None
     return weights if weights and has_settings(weights.record, candidate) else None
+
+
+def shipped_scales(candidate: Candidate) -> list[int]:
+    return [scale for scale in SCALES if shipped(replace(candidate, scale=scale))]
 
 
 def _foreign(candidate: Candidate, path: Path, any_scale: bool) -> Weights:
