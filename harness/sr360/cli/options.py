@@ -12,7 +12,6 @@ from typer.core import TyperCommand
 
 from sr360.arguments import SCALES, SCALES_TEXT, readings
 from sr360.errors import InputError
-from sr360.recipe import RECIPE_LISTS
 
 if TYPE_CHECKING:
     from sr360.report.figures.crops import Framing
@@ -208,6 +207,8 @@ def _typed(text: str) -> Any:
 
 def _setting(key: str, text: str) -> Any:
     """A recipe's list needs neither brackets nor quotes, which a shell would take away."""
+    from sr360.recipe import RECIPE_LISTS
+
     if key not in RECIPE_LISTS:
         return _typed(text)
     return [_typed(item.strip()) for item in text.strip("[] ").split(",") if item.strip()]

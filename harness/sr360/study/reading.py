@@ -71,18 +71,21 @@ def _located(study: Study, folder: Path, store: Store) -> Study:
     def source(name: str) -> str:
         return name if readings(name).keys() & {"released", "shipped", *trainings} else path(name)
 
+    def start(name: str) -> str:
+        found = source(name)
+        if found != name and not Path(found).is_file() and any(each.name == name for each in study.rows):
+            raise InputError(f'To start from that row, write init = {{ row = "{name}" }}.')
+        return found
+
     def row(index: int, row: Row) -> Row:
         weights = {scale: list(map(source, names)) for scale, names in row.weights.items()}
         located = {"method": plugin(row.method, "method", methods), "train": row.train and datasets(row.train)}
-        if row.init in names and not (folder / str(row.init)).is_file():
-            with _at("rows", index, "init"):
-                raise InputError(f'To start from that row, write init = {{ row = "{row.init}" }}.')
-        init = source(row.init) if isinstance(row.init, str) else row.init
+        with _at("rows", index, "init"):
+            init = start(row.init) if isinstance(row.init, str) else row.init
         with _at("rows", index, "method"):
             return checkpoint_row(row.model_copy(update=located | {"weights": weights, "init": init}), methods)
 
     named, methods, trainings = known_datasets(), known_methods(), stored_trainings(store)
-    names = [each.name for each in study.rows if each.name not in (None, "shipped", "released")]
     lists = {key: datasets(getattr(study, key)) for key in ("train", "trained_on", "test")}
     metrics = known_metrics()
     lists["metrics"] = [plugin(name, "metric", metrics) for name in study.metrics]

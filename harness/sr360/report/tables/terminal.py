@@ -44,7 +44,7 @@ def _in_line(column: Column, least: int) -> list[Text]:
 
 
 def _narrowed(table: Table) -> Table:
-    """To fit 80 columns: if it is crowded, without intervals, and then without MACs beside FLOPs."""
+    """To fit 80 columns, all but small tables lose their intervals, and crowded ones the MACs beside FLOPs."""
     if len(table.columns) <= FEW_COLUMNS:
         return table
     crowded = len(table.columns) > 10 and any(column.key == "gflops" for column in table.columns)
